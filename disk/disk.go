@@ -1,0 +1,55 @@
+// Package disk is the filesystem as the engine sees it. The log and the index
+// both go through an FS, so a test can fail or crash them at the same instant.
+package disk
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+)
+
+// ErrLocked is returned by FS.Lock when someone else holds the lock.
+var ErrLocked = errors.New("locked by another writer")
+
+// FS is a filesystem, safe for concurrent use. Names are operating system paths.
+// A missing file is an error that matches fs.ErrNotExist.
+//
+// Creating, renaming or removing a name survives power loss only after SyncDir
+// on its directory. An open File keeps working when its name is removed or replaced.
+type FS interface {
+	// Create makes an empty file with mode 0600 for reading and writing,
+	// in place of any file of that name.
+	Create(name string) (File, error)
+	// Open opens a file for reading. Sync works on it.
+	Open(name string) (File, error)
+	// OpenWrite opens an existing file for reading and writing.
+	OpenWrite(name string) (File, error)
+	// Mkdir makes one directory with mode 0700, or fails with fs.ErrExist.
+	Mkdir(name string) error
+	// List returns the sorted names in a directory.
+	List(dir string) ([]string, error)
+	// Stat describes a file or directory.
+	Stat(name string) (fs.FileInfo, error)
+	// Rename atomically moves a file over any other, or a directory to a free name.
+	Rename(from, to string) error
+	// Remove deletes a file or an empty directory.
+	Remove(name string) error
+	// SyncDir makes a directory's entries durable.
+	SyncDir(dir string) error
+	// Lock takes an exclusive lock on a file, creating it if needed, or fails
+	// with ErrLocked. The lock ends with Close or with the process.
+	Lock(name string) (io.Closer, error)
+}
+
+// File is an open file, safe for concurrent use.
+type File interface {
+	io.ReaderAt
+	io.WriterAt
+	io.Closer
+	// Size returns the current length.
+	Size() (int64, error)
+	// Truncate sets the length.
+	Truncate(size int64) error
+	// Sync makes the content and the length durable.
+	Sync() error
+}

@@ -1,0 +1,63 @@
+package disk
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+)
+
+// MkdirAll makes dir and its missing parents, and makes their entries durable.
+func MkdirAll(fsys FS, dir string) error {
+	dir = filepath.Clean(dir)
+	parent := filepath.Dir(dir)
+	err := fsys.Mkdir(dir)
+	if errors.Is(err, fs.ErrNotExist) && parent != dir {
+		if err = MkdirAll(fsys, parent); err == nil {
+			err = fsys.Mkdir(dir)
+		}
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	// An existing directory is synced too: its maker may have died before doing so.
+	if syncErr := fsys.SyncDir(parent); err == nil || !errors.Is(syncErr, fs.ErrPermission) {
+		return syncErr
+	}
+	return nil
+}
+
+// RemoveAll deletes a directory of files. A missing one is not an error.
+func RemoveAll(fsys FS, dir string) error {
+	names, err := fsys.List(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if err := fsys.Remove(filepath.Join(dir, name)); err != nil {
+			return err
+		}
+	}
+	return fsys.Remove(dir)
+}
+
+// Usage returns the total size of the files in a directory, or 0 if it is missing.
+// A file that vanishes meanwhile is left out.
+func Usage(fsys FS, dir string) (int64, error) {
+	names, err := fsys.List(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return 0, err
+	}
+	var total int64
+	for _, name := range names {
+		switch info, err := fsys.Stat(filepath.Join(dir, name)); {
+		case err == nil:
+			total += info.Size()
+		case !errors.Is(err, fs.ErrNotExist):
+			return 0, err
+		}
+	}
+	return total, nil
+}
