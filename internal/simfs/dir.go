@@ -1,0 +1,200 @@
+package simfs
+
+import (
+	"io"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/hashrope/rope/disk"
+)
+
+// add gives a free slot a new file or directory.
+func (f *FS) add(s slot, dir bool) (*inode, error) {
+	if err := f.writable(); err != nil {
+		return nil, err
+	}
+	if f.free() == 0 {
+		return nil, syscall.ENOSPC
+	}
+	return f.link(s, dir), nil
+}
+
+func (f *FS) remove(s slot) error {
+	switch n := s.node(); {
+	case f.readOnly:
+		return syscall.EROFS
+	case n == f.root:
+		return syscall.EBUSY
+	case len(n.entries) > 0:
+		return syscall.ENOTEMPTY
+	}
+	f.unlink(s)
+	return nil
+}
+
+// Create implements disk.FS. As on disk.OS, replacing a file is a removal and
+// then a creation, and a crash may keep only the first.
+func (f *FS) Create(name string) (file disk.File, err error) {
+	err = f.do(Op{Kind: Create, Name: name}, func() error {
+		s, err := f.locate(name)
+		if err == nil && s.node() != nil {
+			err = f.remove(s)
+		}
+		if err != nil {
+			return err
+		}
+		n, err := f.add(s, false)
+		if err == nil {
+			file = f.open(n, name, true)
+		}
+		return err
+	})
+	return file, err
+}
+
+// Open implements disk.FS.
+func (f *FS) Open(name string) (disk.File, error) { return f.openExisting(name, false) }
+
+// OpenWrite implements disk.FS.
+func (f *FS) OpenWrite(name string) (disk.File, error) { return f.openExisting(name, true) }
+
+func (f *FS) openExisting(name string, canWrite bool) (file disk.File, err error) {
+	err = f.do(Op{Kind: Open, Name: name}, func() error {
+		_, n, err := f.find(name)
+		switch {
+		case err != nil:
+			return err
+		case canWrite && n.isDir():
+			return syscall.EISDIR
+		case canWrite && f.readOnly:
+			return syscall.EROFS
+		}
+		file = f.open(n, name, canWrite)
+		return nil
+	})
+	return file, err
+}
+
+// Mkdir implements disk.FS.
+func (f *FS) Mkdir(name string) error {
+	return f.do(Op{Kind: Mkdir, Name: name}, func() error {
+		s, err := f.locate(name)
+		if err != nil {
+			return err
+		}
+		if s.node() != nil {
+			return syscall.EEXIST
+		}
+		_, err = f.add(s, true)
+		return err
+	})
+}
+
+// List implements disk.FS.
+func (f *FS) List(dir string) (names []string, err error) {
+	err = f.do(Op{Kind: List, Name: dir}, func() error {
+		n, err := f.findDir(dir)
+		if err == nil {
+			names = slices.Sorted(maps.Keys(n.entries))
+		}
+		return err
+	})
+	return names, err
+}
+
+// Stat implements disk.FS.
+func (f *FS) Stat(name string) (info fs.FileInfo, err error) {
+	err = f.do(Op{Kind: Stat, Name: name}, func() error {
+		s, n, err := f.find(name)
+		if err == nil {
+			info = fileInfo{name: s.name, size: n.live.size, dir: n.isDir()}
+		}
+		return err
+	})
+	return info, err
+}
+
+// Rename implements disk.FS.
+func (f *FS) Rename(from, to string) error {
+	return f.do(Op{Kind: Rename, Name: from, To: to}, func() error {
+		src, n, err := f.find(from)
+		if err != nil {
+			return err
+		}
+		dst, err := f.locate(to)
+		if err != nil {
+			return err
+		}
+		old := dst.node()
+		switch {
+		case f.readOnly:
+			return syscall.EROFS
+		case old != nil && old.isDir():
+			return syscall.EEXIST
+		case old == n:
+			return nil
+		case old != nil && n.isDir():
+			return syscall.ENOTDIR
+		case n == f.root || strings.HasPrefix(clean(to), clean(from)+"/"):
+			return syscall.EINVAL
+		}
+		f.edit(edit{slot: src, before: n}, edit{slot: dst, before: old, after: n})
+		if old != nil {
+			old.removed = true
+			f.release(old)
+		}
+		return nil
+	})
+}
+
+// Remove implements disk.FS.
+func (f *FS) Remove(name string) error {
+	return f.do(Op{Kind: Remove, Name: name}, func() error {
+		s, _, err := f.find(name)
+		if err != nil {
+			return err
+		}
+		return f.remove(s)
+	})
+}
+
+// SyncDir implements disk.FS.
+func (f *FS) SyncDir(dir string) error {
+	return f.intercept(Op{Kind: SyncDir, Name: dir}, func(c call) error {
+		if c.fault != nil {
+			return c.fault
+		}
+		n, err := f.findDir(dir)
+		if err == nil {
+			f.syncSlots(c.began, func(s slot) bool { return s.dir == n })
+		}
+		return err
+	})
+}
+
+// Lock implements disk.FS.
+func (f *FS) Lock(name string) (lock io.Closer, err error) {
+	err = f.do(Op{Kind: Lock, Name: name}, func() error {
+		s, err := f.locate(name)
+		if err != nil {
+			return err
+		}
+		n := s.node()
+		if n == nil {
+			if n, err = f.add(s, false); err != nil {
+				return err
+			}
+		}
+		if n.locked {
+			return disk.ErrLocked
+		}
+		h := f.open(n, name, false)
+		n.locked, h.hasLock = true, true
+		lock = h
+		return nil
+	})
+	return lock, err
+}

@@ -1,0 +1,109 @@
+package simfs
+
+import (
+	"path"
+	"slices"
+	"syscall"
+)
+
+// The methods in this file are the test's own hands on the disk. They pass no
+// hook, count as no operation, and ignore the capacity and the read-only state.
+
+// Files returns the sorted paths of all files.
+func (f *FS) Files() []string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	var names []string
+	f.root.eachFile("", func(name string, _ *inode) { names = append(names, name) })
+	slices.Sort(names)
+	return names
+}
+
+func (n *inode) eachFile(name string, visit func(string, *inode)) {
+	if !n.isDir() {
+		visit(name, n)
+	}
+	for base, child := range n.entries {
+		child.eachFile(name+"/"+base, visit)
+	}
+}
+
+// ReadFile returns what a program would read from a file.
+func (f *FS) ReadFile(name string) ([]byte, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	n, err := f.findFile(name)
+	if err != nil {
+		return nil, pathError(Read, name, err)
+	}
+	data := make([]byte, n.live.size)
+	n.live.read(0, data)
+	return data, nil
+}
+
+// WriteFile replaces the content of a file, under any descriptors open on it,
+// or creates it and its directories. The content and the path are durable.
+func (f *FS) WriteFile(name string, data []byte) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if err := f.makePath(clean(name), false); err != nil {
+		return pathError(Write, name, err)
+	}
+	n, err := f.findFile(name)
+	if err != nil {
+		return pathError(Write, name, err)
+	}
+	f.account(int64(len(data)) - n.live.size)
+	n.live = content{}
+	n.overwrite(0, data)
+	return nil
+}
+
+// Flip inverts the bits of mask in one byte of a file, and makes all of the
+// file's content durable.
+func (f *FS) Flip(name string, offset int64, mask byte) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	n, err := f.findFile(name)
+	if err != nil {
+		return pathError(Write, name, err)
+	}
+	var b [1]byte
+	if offset < 0 || n.live.read(offset, b[:]) == 0 {
+		return pathError(Write, name, syscall.EINVAL)
+	}
+	n.overwrite(offset, []byte{b[0] ^ mask})
+	return nil
+}
+
+func (n *inode) overwrite(off int64, data []byte) {
+	n.live.write(off, data)
+	n.durable, n.pending = n.live.share(), nil
+}
+
+func (f *FS) findFile(name string) (*inode, error) {
+	_, n, err := f.find(name)
+	if err == nil && n.isDir() {
+		return nil, syscall.EISDIR
+	}
+	return n, err
+}
+
+// makePath creates what is missing of a clean path, and makes each of its names durable.
+func (f *FS) makePath(name string, dir bool) error {
+	if name == "/" {
+		return nil
+	}
+	if err := f.makePath(path.Dir(name), true); err != nil {
+		return err
+	}
+	s, err := f.locate(name)
+	if err != nil {
+		return err
+	}
+	if s.node() == nil {
+		f.link(s, dir)
+	}
+	f.syncSlots(f.clock, func(other slot) bool { return other == s })
+	return nil
+}
