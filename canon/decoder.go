@@ -1,0 +1,195 @@
+package canon
+
+import (
+	"errors"
+	"io"
+	"strings"
+)
+
+// Decoder reads a stream of JSON values, holding one value in memory at a time.
+// To stream a large array or object, Enter it, read its items while there are
+// More, and Leave it.
+//
+// At the end of the stream, between values, methods return io.EOF. Any other
+// failure is an *Error, whose path starts at the value being read, and every
+// later call returns it again. A Decoder reads no further than it must, so it
+// suits a pipe that is still being written.
+type Decoder struct {
+	s      scanner
+	open   []byte // the closing bracket of each entered container
+	at     place
+	failed error
+}
+
+// place is where a Decoder stands in the innermost container.
+type place uint8
+
+const (
+	atStart   place = iota // after the opening bracket
+	atItem                 // before an element or a key
+	atValue                // after a key
+	afterItem              // before a comma or the closing bracket
+)
+
+// NewDecoder returns a Decoder that reads r, with a limit of MaxSize.
+func NewDecoder(r io.Reader) *Decoder {
+	d := new(Decoder)
+	d.s.input = input{r: r, buf: make([]byte, 0, 64<<10), limit: MaxSize}
+	return d
+}
+
+// SetLimit sets the most bytes in one key or one whole value, as read or as
+// produced. A longer one fails with ErrTooLarge as soon as that much is read.
+func (d *Decoder) SetLimit(n int) { d.s.limit = max(n, 1) }
+
+// Line returns the current line, from 1. After Peek it is where the value starts.
+func (d *Decoder) Line() int { return d.s.breaks + 1 }
+
+// Offset returns the number of bytes decoded so far.
+func (d *Decoder) Offset() int64 { return d.s.offset() }
+
+func (d *Decoder) fail(err *Error) error {
+	d.failed = err.done()
+	return d.failed
+}
+
+// closer returns the bracket that ends the innermost container, or 0 outside all.
+func (d *Decoder) closer() byte {
+	if len(d.open) == 0 {
+		return 0
+	}
+	return d.open[len(d.open)-1]
+}
+
+// More reports whether the entered array or object has another item, or, outside
+// any, whether the stream has another value.
+func (d *Decoder) More() (bool, error) {
+	if d.failed != nil {
+		return false, d.failed
+	}
+	c, closer := d.s.token(), d.closer()
+	switch {
+	case closer == 0:
+		if d.s.exhausted() && d.s.failedRead() != nil {
+			return false, d.fail(d.s.fail(d.s.failedRead()))
+		}
+		return !d.s.exhausted(), nil
+	case d.at == atItem || d.at == atValue:
+		return true, nil
+	case c == closer:
+		return false, nil
+	case d.at == afterItem:
+		if c != ',' {
+			return false, d.fail(d.s.unexpected("',' or '" + string(closer) + "'"))
+		}
+		d.s.pos++
+	}
+	d.at = atItem
+	return true, nil
+}
+
+// Peek returns the type of the next value without reading it.
+func (d *Decoder) Peek() (Type, error) {
+	switch more, err := d.More(); {
+	case err != nil:
+		return TypeNone, err
+	case !more && d.closer() == 0:
+		return TypeNone, io.EOF
+	case more && d.closer() == '}' && d.at != atValue:
+		return TypeNone, d.fail(d.s.fail(errors.New("a value was asked for before its key")))
+	}
+	t := typeOf(d.s.token())
+	if t == TypeNone {
+		return t, d.fail(d.s.unexpected("a value"))
+	}
+	return t, nil
+}
+
+// Enter moves inside the next value, which must be of type t: TypeArray or TypeObject.
+func (d *Decoder) Enter(t Type) error {
+	switch next, err := d.Peek(); {
+	case err != nil:
+		return err
+	case t != TypeArray && t != TypeObject:
+		return d.fail(d.s.fail(errors.New("only an array or an object can be entered")))
+	case next != t:
+		return d.fail(d.s.unexpected("an " + t.String()))
+	case len(d.open) == MaxDepth:
+		return d.fail(d.s.fail(ErrTooDeep))
+	}
+	closer := byte(']')
+	if t == TypeObject {
+		closer = '}'
+	}
+	d.s.pos++
+	d.open, d.at = append(d.open, closer), atStart
+	return nil
+}
+
+// Leave moves past the end of the entered array or object, which must have no more items.
+func (d *Decoder) Leave() error {
+	switch more, err := d.More(); {
+	case err != nil:
+		return err
+	case d.closer() == 0:
+		return d.fail(d.s.fail(errors.New("no array or object was entered")))
+	case more:
+		return d.fail(d.s.unexpected("no more items"))
+	}
+	d.s.pos++
+	d.open, d.at = d.open[:len(d.open)-1], afterItem
+	return nil
+}
+
+// Key reads the next key of the entered object. Noticing a repeated key is left to the caller.
+func (d *Decoder) Key() (string, error) {
+	if _, err := d.More(); err != nil {
+		return "", err
+	}
+	if d.closer() != '}' || d.at == atValue {
+		return "", d.fail(d.s.fail(errors.New("a key was asked for in place of a value")))
+	}
+	defer d.s.reset()
+	d.s.mode, d.s.stop = strict, d.s.offset()+int64(d.s.limit)
+	key, err := d.s.key()
+	if err == nil && len(key) > d.s.limit {
+		err = d.s.fail(TooLarge(d.s.limit))
+	}
+	if err != nil {
+		return "", d.fail(err)
+	}
+	d.at = atValue
+	return strings.Clone(key), nil
+}
+
+// Value reads the next value as Parse does.
+func (d *Decoder) Value() (Value, error) { return d.read(strict) }
+
+// Wrapped reads the next value as Wrap does.
+func (d *Decoder) Wrapped() (Value, error) { return d.read(wrapping) }
+
+// Raw reads the next value as Valid does, and returns it exactly as it was written.
+func (d *Decoder) Raw() ([]byte, error) {
+	if _, err := d.Peek(); err != nil {
+		return nil, err
+	}
+	s := &d.s
+	s.keeping, s.keptTo = true, s.pos
+	defer func() { s.keeping, s.kept = false, nil }()
+	if _, err := d.read(checking); err != nil {
+		return nil, err
+	}
+	return append(s.kept, s.buf[s.keptTo:s.pos]...), nil
+}
+
+func (d *Decoder) read(m mode) (Value, error) {
+	if _, err := d.Peek(); err != nil {
+		return Value{}, err
+	}
+	v, err := d.s.scan(m)
+	if err != nil {
+		return Value{}, d.fail(err)
+	}
+	d.at = afterItem
+	return v, nil
+}

@@ -1,0 +1,179 @@
+package canon
+
+import (
+	"iter"
+	"strings"
+
+	"github.com/hashrope/rope/internal/frag"
+)
+
+// Type returns the type of v.
+func (v Value) Type() Type {
+	c := cursor{text: v.text}
+	return typeOf(c.step())
+}
+
+// Text returns the string that v holds, or false if v is not a string.
+func (v Value) Text() (string, bool) {
+	if v.Type() != TypeString {
+		return "", false
+	}
+	return unquote(v.String())
+}
+
+// Get returns the value under key, or false if v is not an object with that key.
+// It passes over the members before key; use Fields to get several.
+func (v Value) Get(key string) (Value, bool) {
+	c := cursor{text: v.text}
+	for more := c.step() == '{'; more; more = c.step() == ',' {
+		name, _, ok := c.key()
+		if !ok || name > key {
+			break
+		}
+		if value := c.value(); name == key {
+			return value, !value.IsZero()
+		}
+	}
+	return Value{}, false
+}
+
+// Fields yields the members of an object in key order, and nothing for other
+// values. The members share v's memory.
+func (v Value) Fields() iter.Seq2[string, Value] {
+	return func(yield func(string, Value) bool) {
+		c := cursor{text: v.text}
+		for more := c.step() == '{'; more; more = c.step() == ',' {
+			if name, _, ok := c.key(); !ok || !yield(name, c.value()) {
+				return
+			}
+		}
+	}
+}
+
+// Elements yields the elements of an array, and nothing for other values.
+// The elements share v's memory.
+func (v Value) Elements() iter.Seq[Value] {
+	return func(yield func(Value) bool) {
+		c := cursor{text: v.text}
+		for more := c.step() == '['; more; more = c.step() == ',' {
+			if element := c.value(); element.IsZero() || !yield(element) {
+				return
+			}
+		}
+	}
+}
+
+// cursor moves through canonical text, which may be cut into fragments anywhere.
+// It checks nothing: on damaged text it gives wrong answers, but always ends.
+type cursor struct {
+	text frag.Text
+	next int    // the fragment after the current one
+	rest string // what remains of the current one
+}
+
+func (c *cursor) more() bool {
+	for ; c.rest == "" && c.next < c.text.Count(); c.next++ {
+		c.rest = c.text.Part(c.next)
+	}
+	return c.rest != ""
+}
+
+// step returns the next byte and moves past it, or returns 0 at the end.
+func (c *cursor) step() byte {
+	if !c.more() {
+		return 0
+	}
+	b := c.rest[0]
+	c.rest = c.rest[1:]
+	return b
+}
+
+// key moves past a key and its colon, and returns it both decoded and as written.
+func (c *cursor) key() (name, quoted string, ok bool) {
+	quoted = c.value().String()
+	name, ok = unquote(quoted)
+	return name, quoted, ok && c.step() == ':'
+}
+
+// value moves past a value and returns it, with its exact depth.
+func (c *cursor) value() Value {
+	var s skipper
+	var parts []string
+	for c.more() {
+		n, ended := s.skip(c.rest)
+		piece := c.rest[:n]
+		c.rest = c.rest[n:]
+		if ended && parts == nil {
+			return Value{text: frag.Of(piece), depth: s.deepest}
+		}
+		if n > 0 {
+			parts = append(parts, piece)
+		}
+		if ended {
+			break
+		}
+	}
+	return Value{text: frag.Join(parts), depth: s.deepest}
+}
+
+// skipper finds the end of a value whose text arrives in pieces.
+type skipper struct {
+	depth, deepest int
+	inString       bool
+	escaped        bool // the last piece ended between a backslash and its letter
+}
+
+// skip returns how many bytes of text belong to the value, and whether it ends there.
+func (s *skipper) skip(text string) (n int, ended bool) {
+	i := 0
+	if s.inString {
+		i = s.skipString(text, 0)
+	}
+	for i < len(text) {
+		switch text[i] {
+		case '"':
+			i = s.skipString(text, i+1)
+			continue
+		case '{', '[':
+			s.depth++
+			s.deepest = max(s.deepest, s.depth)
+		case '}', ']':
+			if s.depth == 0 {
+				return i, true
+			}
+			s.depth--
+		case ',', ':':
+			if s.depth == 0 {
+				return i, true
+			}
+		}
+		i++
+	}
+	return i, false
+}
+
+// skipString returns the index after the quote that closes a string, or len(text).
+func (s *skipper) skipString(text string, i int) int {
+	if s.escaped {
+		i++
+	}
+	for {
+		end := len(text)
+		if quote := strings.IndexByte(text[i:], '"'); quote >= 0 {
+			end = i + quote
+		}
+		run := end
+		for run > i && text[run-1] == '\\' {
+			run--
+		}
+		escaped := (end-run)%2 == 1
+		if end == len(text) {
+			s.inString, s.escaped = true, escaped
+			return end
+		}
+		if i = end + 1; !escaped {
+			s.inString, s.escaped = false, false
+			return i
+		}
+	}
+}
