@@ -1,0 +1,149 @@
+package intern
+
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/hashrope/rope/internal/frag"
+)
+
+const (
+	// window is how many bytes are hashed to find a match.
+	window = 16
+	// minMatch is the shortest match that is worth a span.
+	minMatch = 32
+	// maxSlots bounds the table. Larger sources are sampled more thinly.
+	maxSlots = 1 << 21
+)
+
+// A region is part of a related text, in which matches are looked for.
+type region struct {
+	text    string
+	related int // which text
+	offset  int // where in it
+	start   int // where among all regions, laid end to end
+}
+
+// A match says that bytes [at, at+len) of the new text stand at off in a related one.
+type match struct {
+	at, len int
+	related int
+	off     int
+}
+
+// matcher finds what a text shares with a few others, at any position. It hashes
+// a window at regular steps of those, looks up the text's windows, and grows each
+// hit in both directions by comparing bytes. So a long match costs a memory compare.
+type matcher struct {
+	regions []region
+	slots   []uint32 // a position among the regions plus 1, or 0
+	shift   int
+}
+
+func (m *matcher) reset() {
+	clear(m.regions)
+	m.regions = m.regions[:0]
+}
+
+func (m *matcher) add(text string, related, offset int) {
+	if len(text) >= minMatch {
+		m.regions = append(m.regions, region{text, related, offset, m.size()})
+	}
+}
+
+func (m *matcher) size() int {
+	if len(m.regions) == 0 {
+		return 0
+	}
+	last := m.regions[len(m.regions)-1]
+	return last.start + len(last.text)
+}
+
+func word(s string, at int) uint64 { return binary.LittleEndian.Uint64(frag.Bytes(s)[at:]) }
+
+func (m *matcher) slot(s string, at int) *uint32 {
+	hi, lo := bits.Mul64(word(s, at)^0x9e3779b97f4a7c15, word(s, at+8)^0xbf58476d1ce4e5b9)
+	return &m.slots[(hi^lo)>>m.shift]
+}
+
+func (m *matcher) fill() {
+	step := window
+	for 2*m.size()/step > maxSlots {
+		step *= 2
+	}
+	width := bits.Len(uint(2*m.size()/step - 1))
+	if m.shift = 64 - width; cap(m.slots) < 1<<width {
+		m.slots = make([]uint32, 1<<width)
+	} else {
+		m.slots = m.slots[:1<<width]
+		clear(m.slots)
+	}
+	// Backwards, so that a window's first place wins: in text that repeats
+	// itself, that is the one with the longest match after it.
+	for i := len(m.regions) - 1; i >= 0; i-- {
+		r := &m.regions[i]
+		for at := (len(r.text) - window) / step * step; at >= 0; at -= step {
+			*m.slot(r.text, at) = uint32(r.start + at + 1)
+		}
+	}
+}
+
+// find appends the matches of text, which stands at offset in the new text, in order.
+func (m *matcher) find(matches []match, text string, offset int) []match {
+	if len(m.regions) == 0 || len(text) < minMatch {
+		return matches
+	}
+	m.fill()
+	first := len(matches)
+	// The last match ended at done, and at next in its region. An edit that put
+	// in or replaced a few bytes is followed by more of the same region.
+	done, next, last := 0, 0, &m.regions[0]
+	for at := 0; at+window <= len(text); {
+		var best match
+		var in *region
+		try := func(r *region, off int) {
+			if off+window > len(r.text) || word(r.text, off) != word(text, at) {
+				return
+			}
+			back := frag.Suffix(r.text[:off], text[done:at])
+			if n := back + frag.Prefix(r.text[off:], text[at:]); n > best.len {
+				best, in = match{at: at - back, len: n, off: off - back}, r
+			}
+		}
+		try(last, next)
+		if at > done {
+			try(last, next+at-done)
+		}
+		if pos := int(*m.slot(text, at)) - 1; pos >= 0 {
+			r := m.regionAt(pos)
+			try(r, pos-r.start)
+		}
+		if best.len < minMatch {
+			// Hurry through new text. An odd step still meets every alignment.
+			at += min(1+(at-done)>>8<<1, 15)
+			continue
+		}
+		// Short matches on boilerplate may have come before the long one that covers them.
+		for len(matches) > first {
+			prev := matches[len(matches)-1]
+			from := prev.at - offset
+			back := best.at - from
+			if back > best.off || in.text[best.off-back:best.off] != text[from:best.at] {
+				break
+			}
+			best.at, best.off, best.len, matches = from, best.off-back, best.len+back, matches[:len(matches)-1]
+		}
+		done, next, last = best.at+best.len, best.off+best.len, in
+		matches = append(matches, match{offset + best.at, best.len, in.related, in.offset + best.off})
+		at = done
+	}
+	return matches
+}
+
+func (m *matcher) regionAt(pos int) *region {
+	i := len(m.regions) - 1
+	for m.regions[i].start > pos {
+		i--
+	}
+	return &m.regions[i]
+}

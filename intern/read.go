@@ -1,0 +1,189 @@
+package intern
+
+import (
+	"fmt"
+
+	"github.com/hashrope/rope/internal/cache"
+	"github.com/hashrope/rope/internal/frag"
+)
+
+// Source is where ropes are kept.
+type Source interface {
+	// Rope returns the rope at an address, with its literal.
+	Rope(Addr) (*Rope, error)
+}
+
+// Reader turns ropes back into text, and caches the texts that save most work.
+// It is safe for concurrent use.
+type Reader struct {
+	texts *cache.Cache[Addr, string]
+}
+
+// NewReader returns a Reader whose cache holds about cacheBytes.
+func NewReader(cacheBytes int) *Reader { return &Reader{cache.New[Addr, string](cacheBytes)} }
+
+// Forget empties the cache.
+func (r *Reader) Forget() { r.texts.Clear() }
+
+const (
+	// maxDepth is more bases than any 32-bit generation passes.
+	maxDepth = 15*8 + 1
+	// maxFragments is where one copy becomes cheaper than a list of fragments.
+	maxFragments = 256
+)
+
+// Text returns the text of the rope at addr, as fragments of cached text.
+func (r *Reader) Text(src Source, addr Addr, rope *Rope) (frag.Text, error) {
+	switch {
+	case rope == nil || rope.spans == nil:
+		return frag.Of(rope.Literal()), nil
+	case rope.draft != nil:
+		return *rope.draft, nil
+	case rope.isMilestone():
+		text, err := r.Keep(src, addr, rope)
+		return frag.Of(text), err
+	}
+	if text, ok := r.texts.Get(addr); ok {
+		return frag.Of(text), nil
+	}
+	w := reading{Reader: r, src: src, size: rope.Len(), mayKeep: true}
+	err := w.spans(rope, 0, rope.Len(), 0)
+	return w.text(), err
+}
+
+// Keep returns the text of the rope at addr in one piece, and caches it.
+func (r *Reader) Keep(src Source, addr Addr, rope *Rope) (string, error) {
+	if rope == nil || rope.spans == nil {
+		return rope.Literal(), nil
+	}
+	if text, ok := r.texts.Get(addr); ok {
+		return text, nil
+	}
+	w := reading{Reader: r, src: src, size: rope.Len(), flat: make([]byte, 0, rope.Len())}
+	if err := w.spans(rope, 0, rope.Len(), 0); err != nil {
+		return "", err
+	}
+	text := frag.Freeze(w.flat)
+	r.texts.Add(addr, text, len(text))
+	return text, nil
+}
+
+// reading collects one text.
+type reading struct {
+	*Reader
+	src     Source
+	size    int
+	parts   []string
+	flat    []byte // used in place of parts, if not nil
+	mayKeep bool   // the nearest milestone is still to be cached
+
+	// A text with many spans comes back to the same ropes.
+	bases  []met // by depth
+	extent met   // the source of the last extent
+}
+
+type met struct {
+	addr Addr
+	rope *Rope
+	text string // if cached
+}
+
+func (w *reading) emit(s string) {
+	if w.flat == nil && len(w.parts) == maxFragments {
+		w.flat = make([]byte, 0, w.size)
+		for _, part := range w.parts {
+			w.flat = append(w.flat, part...)
+		}
+	}
+	if w.flat != nil {
+		w.flat = append(w.flat, s...)
+		return
+	}
+	if w.parts == nil {
+		w.parts = make([]string, 0, 16)
+	}
+	w.parts = append(w.parts, s)
+}
+
+func (w *reading) text() frag.Text {
+	if w.flat != nil {
+		return frag.Of(frag.Freeze(w.flat))
+	}
+	return frag.Join(w.parts)
+}
+
+func (w *reading) spans(rope *Rope, from, to, depth int) (err error) {
+	if to > rope.Len() || depth > maxDepth {
+		return fmt.Errorf("%w: a copy lies outside its base", ErrMalformed)
+	}
+	for s := range rope.clip(from, to) {
+		switch from, to := int(s.off), int(s.off+s.len); s.kind {
+		case literalSpan:
+			w.emit(rope.literal[from:to])
+		case extentSpan:
+			err = w.readExtent(s.source, from, to)
+		case copySpan:
+			err = w.readCopy(s.source, from, to, depth)
+		case holeSpan:
+			err = ErrErased
+		}
+		if err != nil {
+			break
+		}
+	}
+	return err
+}
+
+func (w *reading) readExtent(addr Addr, from, to int) error {
+	if w.extent.addr != addr {
+		rope, err := w.src.Rope(addr)
+		if err != nil {
+			return err
+		}
+		w.extent = met{addr: addr, rope: rope}
+	}
+	literal, at, err := w.extent.rope.literalAround(from)
+	if err != nil {
+		return err
+	}
+	if to-at > len(literal) {
+		return ErrErased
+	}
+	w.emit(literal[from-at : to-at])
+	return nil
+}
+
+func (w *reading) readCopy(addr Addr, from, to, depth int) error {
+	if depth == len(w.bases) {
+		if w.bases == nil {
+			w.bases = make([]met, 0, 16)
+		}
+		base, err := w.meet(addr)
+		if err != nil {
+			return err
+		}
+		w.bases = append(w.bases, base)
+	}
+	base := w.bases[depth]
+	if to <= len(base.text) {
+		w.emit(base.text[from:to])
+		return nil
+	}
+	return w.spans(base.rope, from, to, depth+1)
+}
+
+func (w *reading) meet(addr Addr) (base met, err error) {
+	var cached bool
+	if base.text, cached = w.texts.Get(addr); cached {
+		return base, nil
+	}
+	if base.rope, err = w.src.Rope(addr); err != nil || base.rope == nil {
+		return base, err
+	}
+	if w.mayKeep && base.rope.isMilestone() && base.rope.Len() <= 4*w.size {
+		w.mayKeep = false
+		// What this text needs of the base may be there even if the rest is erased or damaged.
+		base.text, _ = w.Keep(w.src, addr, base.rope)
+	}
+	return base, nil
+}

@@ -1,0 +1,128 @@
+package segment
+
+import "fmt"
+
+// load opens the listed segments and checks that they form one log.
+func (l *Log) load(numbers []uint64) (s state, err error) {
+	defer func() {
+		if err != nil {
+			s.release()
+		}
+	}()
+	s.numbers = numbers
+	for _, number := range numbers {
+		f, damage, err := openFile(l.opts.FS, l.dir, number)
+		if err != nil {
+			return s, err
+		}
+		if damage != nil {
+			s.damage = append(s.damage, damage)
+		}
+		if f != nil {
+			s.segments = append(s.segments, segment{file: f})
+		}
+	}
+	s.dropStrangers()
+	for i := range s.segments {
+		if seg := &s.segments[i]; seg.number == numbers[len(numbers)-1] {
+			s.last, err = l.surveyLast(seg.file)
+			seg.layout = s.last.layout
+		} else {
+			err = s.measureFull(seg)
+		}
+		if err != nil {
+			return s, err
+		}
+	}
+	s.checkChain()
+	return s, nil
+}
+
+// dropStrangers leaves out the segments of any store but the one that most belong to.
+func (s *state) dropStrangers() {
+	votes := map[[16]byte]int{}
+	var store [16]byte
+	for _, seg := range s.segments {
+		if votes[seg.store]++; votes[seg.store] > votes[store] {
+			store = seg.store
+		}
+	}
+	kept := s.segments[:0]
+	for _, seg := range s.segments {
+		if seg.store == store {
+			kept = append(kept, seg)
+			continue
+		}
+		s.damage = append(s.damage, seg.damage(0, "the segment belongs to store %x, not %x", seg.store, store))
+		seg.release()
+	}
+	s.segments = kept
+}
+
+// surveyLast finds the end of the last segment, going on from the previous survey if it can.
+func (l *Log) surveyLast(f *file) (survey, error) {
+	var known survey
+	if n := len(l.segments); n > 0 && l.segments[n-1].header == f.header {
+		known = l.last
+	}
+	v, err := known.extend(f)
+	// A writer may have filled a gap after we read it and before we read the frame
+	// that vouches for it. Real damage stays where it is.
+	for before := (Place{}); err == nil && len(v.damage) > len(known.damage); {
+		newest := v.damage[len(v.damage)-1].Place
+		if newest == before {
+			break
+		}
+		before = newest
+		v, err = known.extend(f)
+	}
+	return v, err
+}
+
+// measureFull takes the layout of a full segment from its table, or else from its frames.
+func (s *state) measureFull(seg *segment) error {
+	size, err := seg.Size()
+	if err != nil {
+		return err
+	}
+	sc := scanner{file: seg.file, limit: size}
+	table, ok, err := sc.findTable()
+	if ok || err != nil {
+		seg.layout = layout{end: table.at, entries: table.first, saved: table.saved}
+		return err
+	}
+	v, err := survey{}.extend(seg.file)
+	seg.layout = v.layout
+	s.damage = append(s.damage, seg.damage(v.end, "the segment does not end with its table: it was cut short or overwritten"))
+	return err
+}
+
+// checkChain reports each segment that does not follow from the one before it.
+// One that would give an entry number a second meaning is left out.
+func (s *state) checkChain() {
+	kept := s.segments[:0]
+	var prev header
+	var end uint64
+	for _, seg := range s.segments {
+		d := &Damage{Place: Place{Segment: seg.number}, From: end, To: max(end, seg.first)}
+		switch {
+		case seg.number != prev.number+1:
+			d.Place.Segment = prev.number + 1
+			d.Cause = fmt.Sprintf("the segment is missing or unusable; the next one is %06d", seg.number)
+		case seg.first != end:
+			d.Cause = fmt.Sprintf("the segment starts at entry %d, but the one before ends at %d", seg.first, end)
+		case seg.prevLink != prev.link:
+			d.Cause = "the segment does not follow the one before: they come from copies of the store that grew apart"
+		}
+		if d.Cause != "" {
+			s.damage = append(s.damage, d)
+		}
+		if seg.first < end {
+			seg.release()
+			continue
+		}
+		kept = append(kept, seg)
+		prev, end = seg.header, seg.first+seg.entries
+	}
+	s.segments = kept
+}

@@ -1,0 +1,287 @@
+package segment
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashrope/rope/disk"
+)
+
+// Writer appends to a Log. The caller makes sure that a log has one Writer, and
+// that one goroutine at a time uses it.
+//
+// After a failed write or sync nobody knows what the disk holds, and a second
+// sync could report success for bytes that were dropped. So the Writer stops for
+// good, and every later call returns the first error.
+type Writer struct {
+	log       *Log
+	file      *file
+	b         builder
+	committed layout // at the end of the last whole batch
+	allocated int64  // the file's length
+	witnessed bool
+	context   *Context
+	failed    error
+}
+
+// Create makes an empty log in dir, which must not hold one.
+func Create(dir string, opts Options) error {
+	if _, err := listSegments(opts.FS, dir); !errors.Is(err, ErrNoLog) {
+		return errors.Join(fmt.Errorf("cannot create a log in %s", dir), err)
+	}
+	if err := disk.MkdirAll(opts.FS, dir); err != nil {
+		return err
+	}
+	h := header{number: 1}
+	if _, err := io.ReadFull(opts.Rand, h.store[:]); err != nil {
+		return err
+	}
+	f, err := startSegment(dir, opts, h)
+	if err == nil {
+		f.release()
+	}
+	return err
+}
+
+func startSegment(dir string, opts Options, h header) (*file, error) {
+	for _, random := range [][]byte{h.salt[:], h.link[:]} {
+		if _, err := io.ReadFull(opts.Rand, random); err != nil {
+			return nil, err
+		}
+	}
+	return install(opts.FS, dir, h, func(f disk.File) error {
+		_, err := f.WriteAt(h.encode(), 0)
+		return err
+	})
+}
+
+// NewWriter cuts off any torn tail, makes the rest durable, and returns the
+// Writer. It refuses a log in which Open found damage.
+func (l *Log) NewWriter() (*Writer, error) {
+	if damage := slices.Concat(l.Damage()); len(damage) > 0 {
+		return nil, damage[0]
+	}
+	if err := l.tidy(); err != nil {
+		return nil, err
+	}
+	last := l.segments[len(l.segments)-1]
+	w := &Writer{log: l, b: newBuilder(last.header), witnessed: l.Tail().Witnessed}
+	if at := l.last.contextAt; at > 0 {
+		var err error
+		if w.context, err = l.context(&last, at); err != nil {
+			return nil, err
+		}
+		w.b.contexts[w.context] = at
+	}
+	f, err := l.reclaim(last)
+	if err != nil {
+		return nil, err
+	}
+	w.file, w.b.layout, w.committed, w.allocated = f, last.layout, last.layout, last.end
+	l.swap(segment{f, last.layout})
+	return w, nil
+}
+
+// tidy removes the files of interrupted work, and makes the names of the rest durable.
+func (l *Log) tidy() error {
+	names, err := l.opts.FS.List(l.dir)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if strings.HasSuffix(name, segmentSuffix+tempSuffix) {
+			if err := l.opts.FS.Remove(filepath.Join(l.dir, name)); err != nil {
+				return err
+			}
+		}
+	}
+	return l.opts.FS.SyncDir(l.dir)
+}
+
+// reclaim opens the last segment for writing, with all of its layout on the disk.
+//
+// What we read may be only in the page cache, and after a failed sync it is
+// marked clean there, so syncing is not enough: it has to be written again.
+func (l *Log) reclaim(last segment) (*file, error) {
+	fsys := l.opts.FS
+	if !l.Tail().Witnessed {
+		// Into a new file, because the last group may have been acknowledged, and
+		// a crash can ruin whatever is being overwritten.
+		return install(fsys, l.dir, last.header, last.copyPrefix(last.end))
+	}
+	f, err := fsys.OpenWrite(fileName(l.dir, last.number))
+	if err != nil {
+		return nil, err
+	}
+	if at := l.last.witnessAt; at > 0 {
+		_, err = f.WriteAt(appendFrame(nil, last.seed, at, head{typ: witnessFrame, first: last.entries}, nil), at)
+	}
+	if err == nil {
+		err = f.Truncate(last.end)
+	}
+	if err == nil {
+		err = f.Sync()
+	}
+	if err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return newFile(f, last.header), nil
+}
+
+// swap puts a segment in place of the one with its number, or at the end.
+func (l *Log) swap(seg segment) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	i := int(seg.number - l.segments[0].number)
+	if i == len(l.segments) {
+		l.segments = append(l.segments, seg)
+		return
+	}
+	if old := l.segments[i].file; old != seg.file {
+		old.release()
+	}
+	l.segments[i] = seg
+}
+
+// Context returns the newest context that the last segment had when the Writer was made, or nil.
+func (w *Writer) Context() *Context { return w.context }
+
+// Append writes the frames in one group and returns once they are synced. Then
+// Log.Read finds them. If the last is no Commit, the next Append or Abort ends its batch.
+// After an error, each batch of the group is whole or absent when the log is opened again.
+func (w *Writer) Append(frames []Frame) error {
+	if w.b.end >= w.log.opts.SegmentSize && w.b.end == w.committed.end {
+		if err := w.Roll(); err != nil {
+			return err
+		}
+	}
+	return w.do(func() error {
+		w.b.synced = w.b.end
+		for i := range frames {
+			if err := w.b.putFrame(&frames[i]); err != nil {
+				return err
+			}
+			if frames[i].Commit {
+				w.committed = w.b.layout
+			}
+		}
+		size := len(w.b.buf)
+		if err := w.b.flush(w.file); err != nil {
+			return err
+		}
+		w.preallocate(size)
+		w.witnessed = false
+		return w.file.Sync()
+	})
+}
+
+// do runs a step that ends with a sync, and then shows its outcome to readers.
+func (w *Writer) do(step func() error) error {
+	if w.failed != nil {
+		return w.failed
+	}
+	if err := step(); err != nil {
+		w.failed = fmt.Errorf("segment %06d: %w", w.file.number, err)
+		return w.failed
+	}
+	w.log.swap(segment{w.file, w.b.layout})
+	return nil
+}
+
+var zeros [1 << 20]byte
+
+// preallocate writes zeros ahead of small groups. A sync that has to record a new
+// length or new blocks costs twice as much as one that does not. A large group
+// would lose more by having its bytes written twice.
+func (w *Writer) preallocate(groupSize int) {
+	if w.b.end <= w.allocated {
+		return
+	}
+	w.allocated = w.b.end
+	if groupSize < 64<<10 {
+		ahead := min(max(w.b.end, 16<<10), int64(len(zeros)), max(0, w.log.opts.SegmentSize-w.b.end))
+		n, _ := w.file.WriteAt(zeros[:ahead], w.b.end) // the group itself fitted, so a full disk is no error yet
+		w.allocated += int64(n)
+	}
+}
+
+// cut ends the file at the last frame, durably.
+func (w *Writer) cut() error {
+	if err := w.file.Truncate(w.b.end); err != nil {
+		return err
+	}
+	w.allocated = w.b.end
+	return w.file.Sync()
+}
+
+// Abort removes the frames of a batch that has not been committed.
+func (w *Writer) Abort() error {
+	return w.do(func() error {
+		w.b.layout = w.committed
+		w.b.marks = slices.Clip(w.b.marks)
+		maps.DeleteFunc(w.b.contexts, func(_ *Context, at int64) bool { return at >= w.b.end })
+		w.log.contexts.Clear()
+		return w.cut()
+	})
+}
+
+// Witness records that every batch so far is synced, so that damage to the last
+// group cannot pass for a torn write. It does nothing if that is on record.
+func (w *Writer) Witness() error {
+	if w.witnessed || w.b.end != w.committed.end {
+		return w.failed
+	}
+	return w.do(func() error {
+		w.b.synced = w.b.end
+		w.b.put(head{typ: witnessFrame}, nil)
+		w.committed, w.witnessed = w.b.layout, true
+		if err := w.b.flush(w.file); err != nil {
+			return err
+		}
+		return w.file.Sync()
+	})
+}
+
+// Roll ends the last segment, unless it has no entries, and starts the next.
+// It must not be called within a batch.
+func (w *Writer) Roll() error {
+	if w.b.entries == 0 {
+		return w.failed
+	}
+	return w.do(func() error {
+		w.b.synced = w.b.end
+		full := w.b.putTable()
+		if err := w.b.flush(w.file); err != nil {
+			return err
+		}
+		// The table is durable before the next segment exists, so only the last one can lack it.
+		if err := w.cut(); err != nil {
+			return err
+		}
+		old := w.file
+		next, err := startSegment(w.log.dir, w.log.opts, header{
+			number: old.number + 1, store: old.store, first: old.first + full.entries, prevLink: old.link,
+		})
+		if err != nil {
+			return err
+		}
+		w.log.swap(segment{old, full})
+		w.file, w.b, w.witnessed = next, newBuilder(next.header), true
+		w.committed, w.allocated = w.b.layout, firstFrame
+		return nil
+	})
+}
+
+// Close writes a witness and gives back the preallocated space.
+func (w *Writer) Close() error {
+	if err := w.Witness(); err != nil || w.allocated <= w.b.end {
+		return err
+	}
+	// If a crash forgets this, the zeros come back and do no harm.
+	return w.file.Truncate(w.b.end)
+}

@@ -1,0 +1,54 @@
+package store
+
+import "github.com/hashrope/rope/node"
+
+// MaxRefName is the longest name of a ref, in bytes. A name is UTF-8 without
+// control characters, and is not empty.
+const MaxRefName = 1024
+
+// Op is one operation of a batch: a Put, PatchMeta, SetRef, CheckRef or Drop.
+type Op interface {
+	execute(tx Tx, r *Receipt) error
+}
+
+// Put stores a node, whose parent must exist.
+//
+// Putting a stored node again changes neither its result nor its metadata. The
+// first result wins, even an absent one: each distinct later result is added
+// once to the list "result_conflicts" in the metadata.
+type Put struct {
+	Node *node.Node
+	// Strict fails the batch with a *ResultConflictError instead of recording a conflict.
+	Strict bool
+}
+
+// PatchMeta replaces the top-level keys of a node's metadata that Patch names.
+type PatchMeta struct {
+	Node  node.ID
+	Patch node.Meta
+}
+
+// SetRef points a name at a stored node. A zero Node deletes the name.
+type SetRef struct {
+	Name string
+	Node node.ID
+}
+
+// CheckRef fails the batch with a *RefConflictError unless the name points to
+// Node. A zero Node expects the name to be unset. Followed by a SetRef, it is
+// compare-and-swap.
+type CheckRef struct {
+	Name string
+	Node node.ID
+}
+
+// Drop removes a node and everything below it. It fails with a *HeldError if
+// any of them is held, and does nothing if Top is not stored.
+type Drop struct{ Top node.ID }
+
+// Receipt counts what a batch did.
+type Receipt struct {
+	Added     int // nodes that were not stored before
+	Conflicts int // results added to "result_conflicts"
+	Dropped   int // nodes removed
+}

@@ -1,0 +1,161 @@
+package store
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/hashrope/rope/node"
+)
+
+// Tx is a store's own transaction, as the rules see it. Reads see earlier writes.
+type Tx interface {
+	// Exists reports whether a node is stored.
+	Exists(id node.ID) (bool, error)
+	// Get returns a stored node with its current metadata.
+	Get(id node.ID) (*node.Node, error)
+	// Insert stores a new node, whose parent exists.
+	Insert(n *node.Node) error
+	// SetMeta replaces the metadata of a stored node.
+	SetMeta(id node.ID, meta node.Meta) error
+	// Ref returns the target of a ref, or zero if it is unset.
+	Ref(name string) (node.ID, error)
+	// SetRef points a ref at a stored node, or deletes it if id is zero.
+	SetRef(name string, id node.ID) error
+	// Held returns a hold on a stored node or on any node below it, if there is one.
+	Held(top node.ID) (Hold, bool, error)
+	// Remove deletes a stored node and all below it, and returns their number.
+	Remove(top node.ID) (int, error)
+}
+
+// Execute applies one operation to tx and counts it in r.
+// After an error the caller must roll tx back.
+func Execute(tx Tx, op Op, r *Receipt) error {
+	if op == nil {
+		return fmt.Errorf("%w: nil operation", ErrInvalid)
+	}
+	return op.execute(tx, r)
+}
+
+func (op Put) execute(tx Tx, r *Receipt) error {
+	n := op.Node
+	if n == nil || n.Payload().IsZero() {
+		return fmt.Errorf("%w: put without a node", ErrInvalid)
+	}
+	stored, err := tx.Exists(n.ID())
+	if err != nil {
+		return err
+	}
+	if stored {
+		return op.again(tx, r)
+	}
+	if n.Kind() != node.Root {
+		switch ok, err := tx.Exists(n.Parent()); {
+		case err != nil:
+			return err
+		case !ok:
+			return fmt.Errorf("put %s %s: parent %w", n.Kind(), n.ID(), NodeNotFound(n.Parent()))
+		}
+	}
+	r.Added++
+	return tx.Insert(n)
+}
+
+// again is the put of a node that is already stored.
+func (op Put) again(tx Tx, r *Receipt) error {
+	result := op.Node.Result()
+	if result.IsZero() {
+		return nil
+	}
+	old, err := tx.Get(op.Node.ID())
+	if err != nil || old.Result().Equal(result) {
+		return err
+	}
+	if op.Strict {
+		return &ResultConflictError{Node: old.ID()}
+	}
+	meta, err := old.Meta().WithResultConflict(result)
+	if err != nil {
+		return fmt.Errorf("%w: put %s: %w", ErrInvalid, old.ID(), err)
+	}
+	if !meta.Equal(old.Meta()) {
+		r.Conflicts++
+	}
+	return setMeta(tx, old, meta)
+}
+
+func (op PatchMeta) execute(tx Tx, _ *Receipt) error {
+	if err := mustExist(tx, op.Node); err != nil {
+		return fmt.Errorf("patch metadata: %w", err)
+	}
+	old, err := tx.Get(op.Node)
+	if err != nil {
+		return err
+	}
+	return setMeta(tx, old, old.Meta().Patch(op.Patch))
+}
+
+func setMeta(tx Tx, old *node.Node, meta node.Meta) error {
+	if meta.Equal(old.Meta()) {
+		return nil
+	}
+	if _, err := old.WithMeta(meta); err != nil {
+		return fmt.Errorf("%w: metadata of %s: %w", ErrInvalid, old.ID(), err)
+	}
+	return tx.SetMeta(old.ID(), meta)
+}
+
+func (op SetRef) execute(tx Tx, _ *Receipt) error {
+	current, err := currentRef(tx, op.Name)
+	if err != nil || current == op.Node {
+		return err
+	}
+	if !op.Node.IsZero() {
+		if err := mustExist(tx, op.Node); err != nil {
+			return fmt.Errorf("set ref %q: %w", op.Name, err)
+		}
+	}
+	return tx.SetRef(op.Name, op.Node)
+}
+
+func (op CheckRef) execute(tx Tx, _ *Receipt) error {
+	current, err := currentRef(tx, op.Name)
+	if err != nil || current == op.Node {
+		return err
+	}
+	return &RefConflictError{Name: op.Name, Want: op.Node, Got: current}
+}
+
+func currentRef(tx Tx, name string) (node.ID, error) {
+	switch {
+	case name == "" || len(name) > MaxRefName:
+		return node.ID{}, fmt.Errorf("%w: a ref name has 1 to %d bytes, not %d", ErrInvalid, MaxRefName, len(name))
+	case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
+		return node.ID{}, fmt.Errorf("%w: ref name %q has a control character or invalid UTF-8", ErrInvalid, name)
+	}
+	return tx.Ref(name)
+}
+
+func (op Drop) execute(tx Tx, r *Receipt) error {
+	if ok, err := tx.Exists(op.Top); err != nil || !ok {
+		return err
+	}
+	switch hold, held, err := tx.Held(op.Top); {
+	case err != nil:
+		return err
+	case held:
+		return &HeldError{Top: op.Top, Hold: hold}
+	}
+	removed, err := tx.Remove(op.Top)
+	r.Dropped += removed
+	return err
+}
+
+func mustExist(tx Tx, id node.ID) error {
+	ok, err := tx.Exists(id)
+	if err == nil && !ok {
+		return NodeNotFound(id)
+	}
+	return err
+}

@@ -1,0 +1,93 @@
+// Package store defines what a runtime needs from a store of execution trees,
+// and the rules for writing that every store shares.
+//
+// To implement Store, run each batch through Execute inside a transaction of
+// your own, and check the result with package storetest.
+package store
+
+import (
+	"context"
+	"iter"
+	"time"
+
+	"github.com/hashrope/rope/node"
+)
+
+// Reader reads execution trees. It is safe for concurrent use, and sees only
+// whole, committed batches.
+//
+// An iterator that fails yields the error last. The body of a loop may call the
+// store, writes included; whether the loop then sees those writes is unspecified.
+type Reader interface {
+	// Get returns a node with its current metadata, or ErrNotFound.
+	Get(ctx context.Context, id node.ID) (*node.Node, error)
+	// Exists reports whether a node is stored.
+	Exists(ctx context.Context, id node.ID) (bool, error)
+	// Children lists a node's children by kind name, then id.
+	// A node that is not stored has none.
+	Children(ctx context.Context, id node.ID) ([]node.ID, error)
+	// Walk yields top and all below it, depth first, each parent before its
+	// children and those in the order of Children. A missing top is ErrNotFound.
+	Walk(ctx context.Context, top node.ID) iter.Seq2[*node.Node, error]
+	// Roots yields the root of every run, by label, then id.
+	Roots(ctx context.Context) iter.Seq2[node.ID, error]
+	// Ref returns the node that a name points to, or ErrNotFound.
+	Ref(ctx context.Context, name string) (node.ID, error)
+	// Refs yields the refs whose names start with prefix, in byte order.
+	Refs(ctx context.Context, prefix string) iter.Seq2[Ref, error]
+}
+
+// Store is a Reader that can be written. It is safe for concurrent use.
+type Store interface {
+	Reader
+	// Apply commits the operations in order, all or none, and each sees those
+	// before it. On return they are as durable as the store can make them.
+	// After an error nothing has changed, unless it matches ErrOutcomeUnknown.
+	Apply(ctx context.Context, ops ...Op) (Receipt, error)
+	// Put is Apply with one Put.
+	Put(ctx context.Context, n *node.Node) error
+	// PatchMeta is Apply with one PatchMeta.
+	PatchMeta(ctx context.Context, id node.ID, patch node.Meta) error
+	// Close releases the store. Later calls fail with ErrClosed; a second Close returns nil.
+	Close() error
+}
+
+// Ref is a name that points to a node.
+type Ref struct {
+	Name string
+	Node node.ID
+}
+
+// Streamer is a store that can commit a batch too large to hold in memory.
+type Streamer interface {
+	// ApplyStream is Apply over a sequence, which is read once. An error from the
+	// sequence cancels the batch and is returned. Other writers may wait until
+	// the batch ends, so the sequence must not call the store.
+	ApplyStream(ctx context.Context, ops iter.Seq2[Op, error]) (Receipt, error)
+}
+
+// Run sums up the tree under one root.
+type Run struct {
+	Root    node.ID
+	Label   string
+	Attempt uint64
+	Nodes   int
+	Created time.Time // when the root was committed; zero if the store keeps no times
+	Updated time.Time // when the run last changed; zero likewise
+}
+
+// Catalog is a store that can find and sum up runs without walking them.
+// Runs and Find work on any Reader, and use a Catalog where there is one.
+type Catalog interface {
+	// Runs yields the runs whose labels start with prefix, in the order of Roots.
+	Runs(ctx context.Context, prefix string) iter.Seq2[Run, error]
+	// Find returns, in order, the first limit node ids that start with the lowercase hex prefix.
+	Find(ctx context.Context, prefix string, limit int) ([]node.ID, error)
+}
+
+// Sealer is a store that keeps run seals up to date. Seal works on any Reader,
+// and uses a Sealer where there is one.
+type Sealer interface {
+	// Seal returns the run seal of the subtree under top, or ErrNotFound.
+	Seal(ctx context.Context, top node.ID) (node.Digest, error)
+}
