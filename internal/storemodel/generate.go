@@ -1,0 +1,191 @@
+package storemodel
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"pgregory.net/rapid"
+
+	"github.com/hashrope/rope/canon"
+	"github.com/hashrope/rope/node"
+	"github.com/hashrope/rope/store"
+)
+
+// The pools are small, so that names collide and content comes back.
+var (
+	labels   = []string{`"a"`, `"ab"`, `"b"`, `""`, `"a\u0000"`, `"é"`, `7`}
+	refNames = []string{"head", "heads/a", "heads/b", "é"}
+	attempts = []uint64{0, 0, 0, 1, 2, math.MaxInt64}
+	kinds    = []node.Kind{node.ModelCall, node.ModelCall, node.ToolCall, node.Note, node.Refusal}
+	results  = []string{`null`, `{"ok":true}`, ` {"ok": true}`, `1e400`, `"cut \ud83e"`, `"a\u0000b"`}
+	metas    = []string{`{}`, `{"usd":0.1}`, `{"usd":null,"tags":["x"]}`, `{"pruned":true}`, `{"pruned":false}`, `{"result_conflicts":[]}`}
+	words    = strings.Fields(`the order was refunded customer flight seat upgrade \"quoted\" \n é 🤔 {tool} [1,2] please confirm`)
+)
+
+// step is a node, with the conversation that led to it.
+type step struct {
+	*node.Node
+	history []string
+}
+
+// generator makes operations, most of which succeed.
+type generator struct {
+	made []step // every node so far
+	live []step // those that are likely to be stored
+}
+
+func (g *generator) keepLive(stored func(node.ID) bool) {
+	g.live = slices.DeleteFunc(slices.Clone(g.made), func(s step) bool { return !stored(s.ID()) })
+}
+
+func choose[T any](t *rapid.T, what string, from []T) T {
+	// Drawing an index keeps long values out of the log.
+	return from[rapid.IntRange(0, len(from)-1).Draw(t, what)]
+}
+
+// oneIn is true about once in n draws, and shrinks to false.
+func oneIn(t *rapid.T, what string, n int) bool {
+	// rapid favours small and extreme numbers, so the draw is only a seed.
+	seed := rapid.Uint32().Draw(t, what)
+	return seed != 0 && rand.New(rand.NewPCG(uint64(seed), 0)).IntN(n) == 0
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// pick returns a node: mostly a recent one that is stored, and sometimes any.
+// Before the first is made it returns the zero step.
+func (g *generator) pick(t *rapid.T) step {
+	from := g.live
+	if oneIn(t, "any node", 15) {
+		from = g.made
+	}
+	if len(from) == 0 {
+		return step{}
+	}
+	return from[len(from)-1-rapid.IntRange(0, len(from)-1).Draw(t, "age")]
+}
+
+func (g *generator) pickID(t *rapid.T) node.ID {
+	if s := g.pick(t); s.Node != nil {
+		return s.ID()
+	}
+	return node.ID{}
+}
+
+// text returns the content of a JSON string, from a few bytes to several
+// kilobytes. The same draws give the same text, and a longer one starts as a shorter.
+func text(t *rapid.T) string {
+	rng := rand.New(rand.NewPCG(rapid.Uint64Range(0, 40).Draw(t, "text"), 0))
+	size := choose(t, "size", []int{0, 30, 200, 200, 700, 700, 3000, 12_000})
+	var b strings.Builder
+	for b.Len() < size {
+		fmt.Fprintf(&b, "%s %d ", words[rng.IntN(len(words))], rng.IntN(1000))
+	}
+	return b.String()
+}
+
+func message(t *rapid.T, role string) string {
+	return fmt.Sprintf(`{"content":"%s","role":%q}`, text(t), role)
+}
+
+// next makes a step under parent, or a root.
+func (g *generator) next(t *rapid.T, parent step) step {
+	spec := node.Spec{Kind: node.Root, Attempt: choose(t, "attempt", attempts)}
+	history := slices.Clone(parent.history)
+	var payload string
+	if parent.Node == nil || oneIn(t, "new run", 12) {
+		payload = `{"run":` + choose(t, "label", labels) + `}`
+	} else {
+		spec.Parent, spec.Kind = parent.ID(), choose(t, "kind", kinds)
+		if spec.Kind == node.ModelCall {
+			history = edit(t, append(history, message(t, "user")))
+			payload = `{"messages":[` + strings.Join(history, ",") + `],"model":"m"}`
+		} else {
+			payload = `{"args":{"text":"` + text(t) + `"},"tool":"t"}`
+		}
+	}
+	spec.Payload = must(canon.Parse([]byte(payload)))
+	spec.Result, spec.Meta = result(t), meta(t)
+	if reply := spec.Result.String(); strings.HasPrefix(reply, `{"content"`) {
+		history = append(history, reply)
+	}
+	s := step{must(node.New(spec)), history}
+	g.made, g.live = append(g.made, s), append(g.live, s)
+	return s
+}
+
+// edit changes a conversation as agents do, or more often leaves it.
+func edit(t *rapid.T, history []string) []string {
+	switch {
+	case len(history) > 12 || len(history) > 2 && oneIn(t, "slide", 5):
+		return history[2:]
+	case oneIn(t, "new prompt", 6):
+		history[0] = message(t, "system")
+	case oneIn(t, "rewrite", 10):
+		history[len(history)/2] = message(t, "summary")
+	}
+	return history
+}
+
+func result(t *rapid.T) node.Result {
+	switch choose(t, "result", []string{"none", "reply", "reply", "odd"}) {
+	case "reply":
+		return must(node.ParseResult([]byte(message(t, "assistant"))))
+	case "odd":
+		return must(node.ParseResult([]byte(choose(t, "odd result", results))))
+	}
+	return node.Result{}
+}
+
+func meta(t *rapid.T) node.Meta {
+	if oneIn(t, "long metadata", 10) {
+		return must(node.ParseMeta([]byte(`{"note":"` + text(t) + `"}`)))
+	}
+	return must(node.ParseMeta([]byte(choose(t, "metadata", metas))))
+}
+
+// ops makes a batch.
+func (g *generator) ops(t *rapid.T) []store.Op {
+	ops := make([]store.Op, rapid.IntRange(0, 8).Draw(t, "operations"))
+	for i := range ops {
+		ops[i] = g.op(t)
+	}
+	return ops
+}
+
+var opNames = []string{"put", "put", "put again", "patch", "drop", "set ref", "put", "put again", "delete ref", "check ref"}
+
+func (g *generator) op(t *rapid.T) store.Op {
+	if oneIn(t, "invalid", 60) {
+		return choose(t, "how", []store.Op{store.Put{}, store.SetRef{Name: "\n"}, nil})
+	}
+	switch choose(t, "operation", opNames) {
+	case "put again":
+		if s := g.pick(t); s.Node != nil {
+			n := s.Node
+			if rapid.Bool().Draw(t, "another result") {
+				n = must(must(n.WithResult(result(t))).WithMeta(meta(t)))
+			}
+			return store.Put{Node: n, Strict: oneIn(t, "strict", 4)}
+		}
+	case "patch":
+		return store.PatchMeta{Node: g.pickID(t), Patch: meta(t)}
+	case "drop":
+		return store.Drop{Top: g.pickID(t)}
+	case "set ref":
+		return store.SetRef{Name: choose(t, "ref", refNames), Node: g.pickID(t)}
+	case "delete ref":
+		return store.SetRef{Name: choose(t, "ref", refNames)}
+	case "check ref":
+		return store.CheckRef{Name: choose(t, "ref", refNames), Node: choose(t, "expected", []node.ID{{}, g.pickID(t)})}
+	}
+	return store.Put{Node: g.next(t, g.pick(t)).Node}
+}

@@ -1,0 +1,105 @@
+// Package memory is a store that lives and dies with the process. It suits tests
+// and dry runs, and is the model that the other stores are compared with.
+package memory
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"sync"
+
+	"github.com/tidwall/btree"
+
+	"github.com/hashrope/rope/node"
+	"github.com/hashrope/rope/store"
+)
+
+// Store is a store.Store in memory. It keeps the nodes that it is given, which
+// are immutable, and so shares whatever they share. It keeps no times.
+type Store struct {
+	mu    sync.RWMutex
+	nodes map[node.ID]*entry // nil once closed
+	runs  *btree.BTreeG[*run]
+	refs  *btree.BTreeG[store.Ref]
+}
+
+var _ interface {
+	store.Store
+	store.Catalog
+	store.Sealer
+} = (*Store)(nil)
+
+// entry is a node's place in its tree.
+type entry struct {
+	node   *node.Node
+	run    *run
+	parent *entry
+	// Children are sorted only when read, so adding or removing one among a million costs O(1).
+	children []*entry
+	position int // in parent.children
+	refs     int // how many point here
+}
+
+type run struct {
+	root    node.ID
+	label   string
+	attempt uint64
+	nodes   int // 0 once dropped
+}
+
+// New returns an empty store.
+func New() *Store {
+	return &Store{
+		nodes: map[node.ID]*entry{},
+		runs: btree.NewBTreeG(func(a, b *run) bool {
+			return cmp.Or(strings.Compare(a.label, b.label), a.root.Compare(b.root)) < 0
+		}),
+		refs: btree.NewBTreeG(func(a, b store.Ref) bool { return a.Name < b.Name }),
+	}
+}
+
+// usable returns the reason why a call cannot go ahead, if any. s.mu is held.
+func (s *Store) usable(ctx context.Context) error {
+	if s.nodes == nil {
+		return store.ErrClosed
+	}
+	return ctx.Err()
+}
+
+// Apply implements store.Store.
+func (s *Store) Apply(ctx context.Context, ops ...store.Op) (store.Receipt, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.usable(ctx); err != nil {
+		return store.Receipt{}, err
+	}
+	t := tx{s: s}
+	var receipt store.Receipt
+	for _, op := range ops {
+		if err := store.Execute(&t, op, &receipt); err != nil {
+			t.rollBack()
+			return store.Receipt{}, err
+		}
+	}
+	return receipt, nil
+}
+
+// Put implements store.Store.
+func (s *Store) Put(ctx context.Context, n *node.Node) error {
+	_, err := s.Apply(ctx, store.Put{Node: n})
+	return err
+}
+
+// PatchMeta implements store.Store.
+func (s *Store) PatchMeta(ctx context.Context, id node.ID, patch node.Meta) error {
+	_, err := s.Apply(ctx, store.PatchMeta{Node: id, Patch: patch})
+	return err
+}
+
+// Close implements store.Store. It lets go of everything stored.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.nodes, s.runs, s.refs = nil, nil, nil
+	return nil
+}

@@ -1,0 +1,134 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/hashrope/rope/node"
+	"github.com/hashrope/rope/seal"
+)
+
+// Seal returns the run seal of the subtree under top, or ErrNotFound.
+// It walks the subtree unless r is a Sealer.
+func Seal(ctx context.Context, r Reader, top node.ID) (node.Digest, error) {
+	if s, ok := r.(Sealer); ok {
+		return s.Seal(ctx, top)
+	}
+	var chain seal.Chain
+	for n, err := range r.Walk(ctx, top) {
+		if err != nil {
+			return node.Digest{}, err
+		}
+		chain.Append(n.ID(), n.Parent(), n.Kind(), n.Result().Digest())
+	}
+	return chain.Digest, nil
+}
+
+// Runs yields the runs whose labels start with prefix, in the order of Roots.
+// It walks each one to count its nodes, unless r is a Catalog.
+func Runs(ctx context.Context, r Reader, prefix string) iter.Seq2[Run, error] {
+	return runs(ctx, r, prefix, true)
+}
+
+// runs is Runs, but may leave out the number of nodes unless count is set.
+func runs(ctx context.Context, r Reader, prefix string, count bool) iter.Seq2[Run, error] {
+	if c, ok := r.(Catalog); ok {
+		return c.Runs(ctx, prefix)
+	}
+	return func(yield func(Run, error) bool) {
+		for id, err := range r.Roots(ctx) {
+			var run Run
+			if err == nil {
+				run, err = sumUp(ctx, r, id, prefix, count)
+			}
+			switch {
+			case errors.Is(err, ErrNotFound): // dropped since it was listed
+			case err != nil:
+				yield(Run{}, err)
+				return
+			case strings.HasPrefix(run.Label, prefix):
+				if !yield(run, nil) {
+					return
+				}
+			case run.Label > prefix:
+				return
+			}
+		}
+	}
+}
+
+// sumUp describes a run. It counts the nodes only if asked to and the label has the prefix.
+func sumUp(ctx context.Context, r Reader, root node.ID, prefix string, count bool) (Run, error) {
+	n, err := r.Get(ctx, root)
+	if err != nil {
+		return Run{}, err
+	}
+	run := Run{Root: root, Label: n.Label(), Attempt: n.Attempt()}
+	if count && strings.HasPrefix(run.Label, prefix) {
+		for _, err := range r.Walk(ctx, root) {
+			if err != nil {
+				return Run{}, err
+			}
+			run.Nodes++
+		}
+	}
+	return run, nil
+}
+
+// Find returns, in order, the first limit node ids that start with prefix, which
+// is hex in either case; any other prefix matches nothing. It walks the whole
+// store unless r is a Catalog.
+func Find(ctx context.Context, r Reader, prefix string, limit int) ([]node.ID, error) {
+	prefix = strings.ToLower(prefix)
+	if limit <= 0 || len(prefix) > 2*len(node.ID{}) || strings.Trim(prefix, "0123456789abcdef") != "" {
+		return nil, nil
+	}
+	if c, ok := r.(Catalog); ok {
+		return c.Find(ctx, prefix, limit)
+	}
+	var found []node.ID
+	trim := func() {
+		slices.SortFunc(found, node.ID.Compare)
+		found = found[:min(limit, len(found))]
+	}
+	for root, err := range r.Roots(ctx) {
+		if err != nil {
+			return nil, err
+		}
+		for n, err := range r.Walk(ctx, root) {
+			switch {
+			case errors.Is(err, ErrNotFound): // dropped since it was listed
+			case err != nil:
+				return nil, err
+			case strings.HasPrefix(n.ID().String(), prefix):
+				if found = append(found, n.ID()); len(found)/2 >= limit {
+					trim()
+				}
+			}
+		}
+	}
+	trim()
+	return found, nil
+}
+
+// ApplyStream commits a sequence of operations as one batch, as a Streamer does.
+// For any other store it first collects them in memory.
+func ApplyStream(ctx context.Context, s Store, ops iter.Seq2[Op, error]) (Receipt, error) {
+	if streamer, ok := s.(Streamer); ok {
+		return streamer.ApplyStream(ctx, ops)
+	}
+	var batch []Op
+	for op, err := range ops {
+		if err == nil {
+			err = ctx.Err()
+		}
+		if err != nil {
+			return Receipt{}, err
+		}
+		batch = append(batch, op)
+	}
+	return s.Apply(ctx, batch...)
+}

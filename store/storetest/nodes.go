@@ -1,0 +1,207 @@
+package storetest
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"github.com/hashrope/rope/node"
+	"github.com/hashrope/rope/store"
+)
+
+func testEmpty(f *fixture) {
+	f.child(f.root("never stored"))
+	f.apply(store.Receipt{})
+}
+
+func testChildOrder(f *fixture) {
+	root := f.root("run")
+	f.ok(f.s.Put(f.ctx, root))
+	f.expect(root)
+	for range 12 {
+		n := f.child(root)
+		f.put(n, f.child(n), f.child(n))
+	}
+	for _, attempt := range []uint64{math.MaxInt64, 1, 0, 1 << 32} {
+		f.put(f.node(root, node.ModelCall, attempt, `{}`))
+	}
+}
+
+func testRootOrder(f *fixture) {
+	long := strings.Repeat("long ", 400)
+	// U+FFFD sorts before U+1F914 by code point, and after it in UTF-16.
+	for _, label := range []string{"b", "a\x00b", "ab", "a", "a\x00", "a\x01", "", "B", "é", "🤔", "\ufffd", "10", "9", "a_", long + "b", long + "a", long} {
+		f.put(f.root(label))
+	}
+	for attempt := range uint64(5) {
+		f.put(f.node(nil, node.Root, attempt+1, `{"run":"a"}`))
+	}
+	f.put(f.node(nil, node.Root, 0, `{}`), f.node(nil, node.Root, 0, `{"run":5}`))
+	f.put(withResult(f.node(nil, node.Root, 0, `{"run":"a","seed":1}`), `"a root may have a result"`))
+}
+
+// conflicts returns the metadata field that lists these results.
+func conflicts(results ...string) string {
+	var list []string
+	for _, text := range results {
+		digest := must(node.ParseResult([]byte(text))).Digest()
+		list = append(list, fmt.Sprintf(`{"result":%s,"result_digest":"%s"}`, text, digest))
+	}
+	return `"result_conflicts":[` + strings.Join(list, ",") + `]`
+}
+
+func testFirstResultWins(f *fixture) {
+	root := f.root("run")
+	bare, without := f.child(root), f.child(root)
+	first := withMeta(withResult(bare, `{"a":1}`), `{"kept":true}`)
+	f.put(root, first, without)
+
+	f.apply(store.Receipt{}, puts(root, first, bare, withMeta(first, `{"kept":false,"more":1}`))...)
+	f.check()
+
+	second, respaced := withResult(bare, `"second"`), withResult(bare, `{"a": 1}`)
+	f.apply(store.Receipt{Conflicts: 2}, puts(second, second, respaced)...)
+	f.restart()
+	f.apply(store.Receipt{}, puts(respaced, first, second)...)
+	f.expect(withMeta(first, `{"kept":true,`+conflicts(`"second"`, `{"a": 1}`)+`}`))
+
+	f.ok(f.s.Put(f.ctx, withResult(without, `null`)))
+	f.expect(withMeta(without, `{`+conflicts(`null`)+`}`))
+}
+
+func testStrict(f *fixture) {
+	root := f.root("run")
+	bare, fresh := f.child(root), f.child(root)
+	strict := func(n *node.Node) store.Op { return store.Put{Node: n, Strict: true} }
+	first := withResult(bare, `1`)
+	f.apply(store.Receipt{Added: 2}, strict(root), strict(first), strict(first), strict(bare))
+	f.expect(root, first)
+	for _, n := range []*node.Node{root, bare, fresh} {
+		err := f.refuse(strict(withResult(fresh, `1`)), strict(withResult(n, `2`)))
+		if conflict, ok := errors.AsType[*store.ResultConflictError](err); !ok || conflict.Node != n.ID() {
+			f.Fatalf("a strict put of another result for %s: %v", n.ID(), err)
+		}
+	}
+}
+
+func testMeta(f *fixture) {
+	root := withMeta(f.root("run"), `{"a":{"x":1,"y":2},"b":[1],"c":0.5}`)
+	n := withResult(f.child(root), `"kept"`)
+	f.put(root, n)
+	f.ok(f.s.PatchMeta(f.ctx, root.ID(), meta(`{"a":{"z":3},"b":null}`)))
+	f.expect(withMeta(root, `{"a":{"z":3},"b":null,"c":0.5}`))
+	f.check()
+
+	f.restart()
+	f.apply(store.Receipt{}, patch(root, `{"d":1}`), patch(root, `{}`), patch(root, `{"d":2}`), patch(n, `{"pruned":true}`))
+	f.ok(f.s.Put(f.ctx, root))
+	f.expect(withMeta(root, `{"a":{"z":3},"b":null,"c":0.5,"d":2}`), withMeta(n, `{"pruned":true}`))
+	f.wantErr("patch of a missing node", f.s.PatchMeta(f.ctx, f.child(n).ID(), meta(`{}`)), store.ErrNotFound)
+}
+
+func testAwkwardValues(f *fixture) {
+	root := f.root("run")
+	f.put(root)
+	long := strings.Repeat("é🤔x", 700)
+	for _, value := range []string{
+		`"a\u0000b"`, `"a\\u0000b"`, `"ab"`, `{"k\u0000":1}`, `"cut \ud83e"`, `"cut \ud83f"`, `"cut \ufffd"`, `"\ud83e\udd14"`,
+		`9007199254740992`, `9007199254740993`, `123456789012345678901234567890`, `1e400`, `1`, `1.0`, `1e-05`, `{"$json":"1.0"}`,
+		`"<&>\u2028\u007f\u001b"`, `"e\u0301"`, `"é"`, `""`, `null`, `[]`, `{}`, `{"":{"":[]}}`, " {\"b\" : 1,\r\n\t\"a\":\"\\/\"}\n",
+		`"` + long + `"`, `["` + long + `\u0000",{"` + long + `":"` + long + `"}]`,
+		`{"__pollard_ref":"` + strings.Repeat("0", 64) + `"}`, strings.Repeat("[", 900) + strings.Repeat("]", 900),
+	} {
+		object := `{"value":` + value + `}`
+		f.put(withMeta(withResult(f.node(root, node.ToolCall, 0, object), value), object))
+	}
+	f.put(withResult(f.child(root), `{"twice":1,"twice":2}`))
+}
+
+// message returns a chat message with about size bytes of text that does not repeat.
+func message(rng *rand.Rand, size int) string {
+	var text strings.Builder
+	for text.Len() < size {
+		fmt.Fprintf(&text, "%x ", rng.Uint32())
+	}
+	return `{"content":"` + text.String() + `","role":"user"}`
+}
+
+// testHistories stores the overlapping requests that a store may share bytes between.
+func testHistories(f *fixture) {
+	rng := rand.New(rand.NewPCG(1, 1))
+	messages := []string{message(rng, 100_000)}
+	for range 24 {
+		messages = append(messages, message(rng, 1+rng.IntN(600)))
+	}
+	var runs [][]*node.Node
+	for _, request := range []func(step int) []string{
+		func(step int) []string { return messages[:step] },
+		func(step int) []string { return messages[max(0, step-8):step] },
+		func(step int) []string { return slices.Concat([]string{message(rng, 50)}, messages[1:step]) },
+	} {
+		nodes := f.chain(fmt.Sprint("run ", len(runs)), 1)
+		for step := 1; step < len(messages); step++ {
+			n := f.node(nodes[step-1], node.ModelCall, 0, `{"messages":[`+strings.Join(request(step), ",")+`],"model":"m"}`)
+			nodes = append(nodes, withResult(n, messages[step]))
+			f.put(nodes[step])
+		}
+		runs = append(runs, nodes)
+		f.restart()
+	}
+	f.check()
+	f.apply(store.Receipt{Dropped: len(runs[0])}, drop(runs[0][0]))
+	f.expectGone(runs[0]...)
+}
+
+func testAliasing(f *fixture) {
+	root := f.root("run")
+	nodes := []*node.Node{root, withMeta(withResult(f.child(root), `"result"`), `{"key":"value"}`), f.child(root)}
+	ops := puts(nodes...)
+	f.apply(store.Receipt{Added: 3}, ops...)
+	f.expect(nodes...)
+	if !slices.Equal(ops, puts(nodes...)) {
+		f.Fatalf("Apply changed the operations that it was given")
+	}
+	clear(ops)
+
+	children, err1 := f.s.Children(f.ctx, root.ID())
+	found, err2 := store.Find(f.ctx, f.s, "", 10)
+	before, err3 := f.s.Get(f.ctx, nodes[1].ID())
+	f.ok(errors.Join(err1, err2, err3))
+	clear(children[:cap(children)])
+	clear(found[:cap(found)])
+	clear(before.Payload().Bytes())
+	clear(before.Result().Bytes())
+
+	f.apply(store.Receipt{}, patch(before, `{"key":"other"}`))
+	f.expect(withMeta(nodes[1], `{"key":"other"}`))
+	if got := before.Meta().String(); got != `{"key":"value"}` || before.Result().String() != `"result"` {
+		f.Fatalf("a node changed after it was returned: result %s, metadata %s", before.Result(), got)
+	}
+}
+
+func testDrop(f *fixture) {
+	run, other := f.chain("run", 5), f.chain("other", 2)
+	sibling, fork := f.child(run[1]), f.child(run[3])
+	f.put(sibling, fork)
+	f.apply(store.Receipt{}, patch(run[2], `{"pruned":true}`), drop(f.child(fork)), store.Drop{})
+	f.apply(store.Receipt{Dropped: 4}, drop(run[2]), drop(run[3]), drop(run[2]))
+	f.expectGone(run[2], run[3], run[4], fork)
+	f.wantErr("put under a dropped node", f.refuse(puts(run[3])...), store.ErrNotFound)
+
+	// Nothing of a dropped node comes back with it: no result, metadata or child.
+	f.restart()
+	f.put(withResult(run[2], `"new"`))
+	f.check()
+	f.apply(store.Receipt{Dropped: 2}, drop(other[0]))
+	f.expectGone(other...)
+}
+
+func testHugeAttempts(f *fixture) {
+	for _, attempt := range []uint64{1 << 63, math.MaxUint64, 0} {
+		root := f.node(nil, node.Root, attempt, `{"run":"run"}`)
+		f.put(root, f.node(root, node.ModelCall, attempt, `{}`))
+	}
+}

@@ -1,0 +1,107 @@
+// Package storetest is the definition of a store, as tests. An implementation
+// runs all of them in one call:
+//
+//	func TestStore(t *testing.T) {
+//		storetest.Run(t, func(t testing.TB) (store.Store, storetest.Reopen) {
+//			return mystore.New(), nil
+//		})
+//	}
+//
+// Streamer, Catalog and Sealer are tested where a store has them.
+package storetest
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/hashrope/rope/store"
+)
+
+// Open returns a new, empty store, which its caller closes. The Reopen is nil for
+// a store that keeps nothing once closed.
+type Open func(t testing.TB) (store.Store, Reopen)
+
+// Reopen opens the same data again, after the store that had it was closed.
+type Reopen func() (store.Store, error)
+
+// Part is a part of the suite.
+type Part int
+
+// The parts of the suite.
+const (
+	// Nodes is all that concerns nodes: every operation but SetRef and CheckRef.
+	// It calls neither Ref nor Refs.
+	Nodes Part = iota
+	// Refs is refs, and how they hold nodes.
+	Refs
+	// HugeAttempts is attempts from 2^63 up, which SQL integers cannot hold.
+	HugeAttempts
+)
+
+type testCase struct {
+	name string
+	part Part
+	run  func(*fixture)
+}
+
+var cases = []testCase{
+	{"Empty", Nodes, testEmpty},
+	{"ChildOrder", Nodes, testChildOrder},
+	{"RootOrder", Nodes, testRootOrder},
+	{"FirstResultWins", Nodes, testFirstResultWins},
+	{"Strict", Nodes, testStrict},
+	{"Meta", Nodes, testMeta},
+	{"AwkwardValues", Nodes, testAwkwardValues},
+	{"Histories", Nodes, testHistories},
+	{"Aliasing", Nodes, testAliasing},
+	{"Drop", Nodes, testDrop},
+	{"BatchSeesItself", Nodes, testBatchSeesItself},
+	{"Atomicity", Nodes, testAtomicity},
+	{"Stream", Nodes, testStream},
+	{"Seals", Nodes, testSeals},
+	{"DeepChain", Nodes, testDeepChain},
+	{"WritesInLoops", Nodes, testWritesInLoops},
+	{"Cancelled", Nodes, testCancelled},
+	{"Closed", Nodes, testClosed},
+	{"CloseInWalk", Nodes, testCloseInWalk},
+	{"CloseAmongWriters", Nodes, testCloseAmongWriters},
+	{"RacingPuts", Nodes, testRacingPuts},
+	{"ReadersSeeWholeBatches", Nodes, testReadersSeeWholeBatches},
+	{"Refs", Refs, testRefs},
+	{"RefNames", Refs, testRefNames},
+	{"CheckRef", Refs, testCheckRef},
+	{"Holds", Refs, testHolds},
+	{"RefAtomicity", Refs, testRefAtomicity},
+	{"WritesInRefsLoop", Refs, testWritesInRefsLoop},
+	{"RefsCancelledAndClosed", Refs, testRefsCancelledAndClosed},
+	{"RacingSwaps", Refs, testRacingSwaps},
+	{"HugeAttempts", HugeAttempts, testHugeAttempts},
+}
+
+// Run runs the named parts of the suite, or all if none is named. Each test is a
+// subtest with a store of its own, and ends by reading everything back, again
+// after a reopen if there is one.
+func Run(t *testing.T, open Open, parts ...Part) {
+	t.Helper()
+	for _, c := range cases {
+		if len(parts) == 0 || slices.Contains(parts, c.part) {
+			t.Run(c.name, func(t *testing.T) { c.test(t, open) })
+		}
+	}
+}
+
+func (c testCase) test(t testing.TB, open Open) {
+	f := newFixture(t, open, c.part == Refs)
+	defer func() {
+		if err := f.s.Close(); err != nil {
+			t.Errorf("close: %v", err)
+		}
+	}()
+	c.run(f)
+	if !f.closed {
+		f.check()
+	}
+	if f.restart() {
+		f.check()
+	}
+}
