@@ -28,14 +28,14 @@ func nested(depth int, inside string) string {
 	return strings.Repeat("[", depth) + inside + strings.Repeat("]", depth)
 }
 
-// wantError checks the cause and path of an *Error, and returns it.
-func wantError(t *testing.T, err, cause error, path string) *canon.Error {
+// wantError checks the cause and path of an *Error, and returns its offset.
+func wantError(t *testing.T, err, cause error, path string) int64 {
 	t.Helper()
 	e, ok := errors.AsType[*canon.Error](err)
 	if !ok || !errors.Is(err, cause) || e.Path != path {
 		t.Fatalf("got %v, want %q at %s", err, cause, path)
 	}
-	return e
+	return e.Offset
 }
 
 func TestParseRefuses(t *testing.T) {
@@ -68,8 +68,8 @@ func TestParseRefuses(t *testing.T) {
 	} {
 		t.Run(c.text, func(t *testing.T) {
 			_, err := canon.Parse([]byte(c.text))
-			if e := wantError(t, err, c.cause, c.path); e.Offset != c.offset {
-				t.Errorf("offset %d, want %d", e.Offset, c.offset)
+			if offset := wantError(t, err, c.cause, c.path); offset != c.offset {
+				t.Errorf("offset %d, want %d", offset, c.offset)
 			}
 		})
 	}
