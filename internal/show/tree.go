@@ -1,0 +1,84 @@
+package show
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/hashrope/rope/node"
+	"github.com/hashrope/rope/store"
+)
+
+// tree is the shape of a subtree, without its content. Nodes are numbered breadth
+// first, so the children of node i are those from first[i] up to first[i+1].
+type tree struct {
+	ids   []node.ID
+	first []int
+	size  []int // of the subtree under each node
+	forks int   // nodes with several children
+}
+
+func readTree(ctx context.Context, r store.Reader, top node.ID) (*tree, error) {
+	t := &tree{ids: []node.ID{top}}
+	for i := 0; i < len(t.ids); i++ {
+		if i > 0 && t.ids[i] == top {
+			return nil, fmt.Errorf("%w: node %s is listed below itself", store.ErrCorrupt, top)
+		}
+		children, err := r.Children(ctx, t.ids[i])
+		if err != nil {
+			return nil, err
+		}
+		t.first, t.ids = append(t.first, len(t.ids)), append(t.ids, children...)
+		if len(children) > 1 {
+			t.forks++
+		}
+	}
+	t.first, t.size = append(t.first, len(t.ids)), make([]int, len(t.ids))
+	for i := len(t.ids) - 1; i >= 0; i-- {
+		t.size[i] = 1
+		for _, size := range t.size[t.first[i]:t.first[i+1]] {
+			t.size[i] += size
+		}
+	}
+	return t, nil
+}
+
+// position is where a step is drawn.
+type position struct {
+	step   int  // its distance from the top
+	level  int  // the number of side branches that it is inside
+	sprout bool // it is the first of its side branch
+	leaf   bool
+}
+
+// visitor is given a node and the trail that its parent left, and returns its own.
+type visitor func(id node.ID, at position, before trail) (trail, error)
+
+// visit calls f for each node, parents first, and the largest child last.
+func (t *tree) visit(f visitor) error { return t.line(0, position{}, trail{}, f) }
+
+// line follows the largest children from node i. It recurses only into side
+// branches, which are at most half as large, so the stack stays shallow.
+func (t *tree) line(i int, at position, path trail, f visitor) (err error) {
+	for {
+		from, to := t.first[i], t.first[i+1]
+		at.leaf = from == to
+		if path, err = f(t.ids[i], at, path); err != nil || at.leaf {
+			return err
+		}
+		largest := from
+		for child := from; child < to; child++ {
+			if t.size[child] >= t.size[largest] {
+				largest = child
+			}
+		}
+		for child := from; child < to; child++ {
+			if child == largest {
+				continue
+			}
+			if err := t.line(child, position{step: at.step + 1, level: at.level + 1, sprout: true}, path, f); err != nil {
+				return err
+			}
+		}
+		i, at = largest, position{step: at.step + 1, level: at.level}
+	}
+}
