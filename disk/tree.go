@@ -3,6 +3,7 @@ package disk
 import (
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 )
 
@@ -60,4 +61,43 @@ func Usage(fsys FS, dir string) (int64, error) {
 		}
 	}
 	return total, nil
+}
+
+// Within reports whether path, which need not exist, is dir or lies below it,
+// whatever links lead there.
+func Within(fsys FS, dir, path string) (bool, error) {
+	top, err := fsys.Stat(dir)
+	if err != nil {
+		return false, err
+	}
+	if _, isOS := fsys.(OS); isOS {
+		if path, err = resolve(path); err != nil {
+			return false, err
+		}
+	}
+	for path = filepath.Clean(path); ; path = filepath.Dir(path) {
+		if info, err := fsys.Stat(path); path == filepath.Clean(dir) || err == nil && os.SameFile(top, info) {
+			return true, nil
+		}
+		if path == filepath.Dir(path) {
+			return false, nil
+		}
+	}
+}
+
+// resolve returns the absolute path of the nearest thing at or above path that exists, without links.
+func resolve(path string) (string, error) {
+	for ; ; path = filepath.Dir(path) {
+		resolved, err := filepath.EvalSymlinks(path)
+		if err == nil && !filepath.IsAbs(resolved) {
+			var cwd string
+			if cwd, err = os.Getwd(); err == nil {
+				cwd, err = filepath.EvalSymlinks(cwd)
+			}
+			return filepath.Join(cwd, resolved), err
+		}
+		if !errors.Is(err, fs.ErrNotExist) || path == filepath.Dir(path) {
+			return resolved, err
+		}
+	}
 }

@@ -2,7 +2,6 @@ package intern
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/hashrope/rope/internal/frag"
 )
@@ -43,9 +42,6 @@ type Encoder struct {
 	spare   spanList
 	pieces  []piece
 	newest  Addr // of the texts in which a piece was found
-
-	// Hits counts the pieces found by name, and Misses those that were new.
-	Hits, Misses int
 }
 
 // related is a stored text that the new one may resemble.
@@ -65,7 +61,7 @@ func NewEncoder(r *Reader) *Encoder { return &Encoder{reader: r} }
 // trimmed. Whatever cannot be read is not shared, so Encode cannot fail.
 func (e *Encoder) Encode(lib Library, text frag.Text, hints []Addr) *Rope {
 	if text.Len() < MinShared {
-		return Plain(clone(text.AppendRange(nil, 0, text.Len())))
+		return Plain(text.Clone())
 	}
 	e.lib = lib
 	defer e.release()
@@ -98,7 +94,7 @@ func (e *Encoder) consider(addr Addr) bool {
 		return false
 	}
 	rope, err := e.lib.Rope(addr)
-	if err != nil || rope.Len() < minMatch {
+	if err != nil || rope.Len() < MinMatch {
 		return false
 	}
 	text, err := e.reader.Text(e.lib, addr, rope)
@@ -168,7 +164,7 @@ func (e *Encoder) findMatches(text frag.Text) (middle string, offset int) {
 			from, to = head, to-tail
 		}
 		// Hashing a related text must not cost much more than the new one does.
-		if limit := 4*len(middle) + 1024; len(middle) >= minMatch && (to-from <= limit || i == 0 && to-from <= 16*limit) {
+		if limit := 4*len(middle) + 1024; len(middle) >= MinMatch && (to-from <= limit || i == 0 && to-from <= 16*limit) {
 			e.matcher.add(r.text.Slice(from, to), i, from)
 		}
 	}
@@ -281,11 +277,9 @@ func (e *Encoder) addUnmatched(text string, offset int) {
 		name := nameOf(text[r.From:r.To])
 		s, from, ok := e.confirm(name, text[done:], Range{r.From - done, r.To - done})
 		if !ok {
-			e.Misses++
 			e.pieces = append(e.pieces, piece{name, int32(offset + r.From), int32(r.To - r.From)})
 			continue
 		}
-		e.Hits++
 		e.spans.add(span{len: int32(from)})
 		e.spans.add(s)
 		// The match may have grown back into pieces that were taken for new.
@@ -338,15 +332,7 @@ func literalOf(text frag.Text, spans spanList) string {
 			parts, from = append(parts, p[from-partAt:to-partAt]), to
 		}
 	}
-	return clone(parts)
-}
-
-// clone joins parts into memory of their own, so that a rope keeps nothing of the caller's alive.
-func clone(parts []string) string {
-	if len(parts) == 1 {
-		return strings.Clone(parts[0])
-	}
-	return strings.Join(parts, "")
+	return frag.Join(parts).Clone()
 }
 
 func (r *Rope) extents() (n int) {

@@ -10,8 +10,8 @@ import (
 const (
 	// window is how many bytes are hashed to find a match.
 	window = 16
-	// minMatch is the shortest match that is worth a span.
-	minMatch = 32
+	// MinMatch is the shortest match that is worth a span.
+	MinMatch = 32
 	// maxSlots bounds the table. Larger sources are sampled more thinly.
 	maxSlots = 1 << 21
 )
@@ -46,7 +46,7 @@ func (m *matcher) reset() {
 }
 
 func (m *matcher) add(text string, related, offset int) {
-	if len(text) >= minMatch {
+	if len(text) >= MinMatch {
 		m.regions = append(m.regions, region{text, related, offset, m.size()})
 	}
 }
@@ -90,7 +90,7 @@ func (m *matcher) fill() {
 
 // find appends the matches of text, which stands at offset in the new text, in order.
 func (m *matcher) find(matches []match, text string, offset int) []match {
-	if len(m.regions) == 0 || len(text) < minMatch {
+	if len(m.regions) == 0 || len(text) < MinMatch {
 		return matches
 	}
 	m.fill()
@@ -118,7 +118,7 @@ func (m *matcher) find(matches []match, text string, offset int) []match {
 			r := m.regionAt(pos)
 			try(r, pos-r.start)
 		}
-		if best.len < minMatch {
+		if best.len < MinMatch {
 			// Hurry through new text. An odd step still meets every alignment.
 			at += min(1+(at-done)>>8<<1, 15)
 			continue

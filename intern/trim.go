@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+
+	"github.com/hashrope/rope/internal/frag"
 )
 
 // Ranges is a set of bytes of one text. The zero value is empty.
@@ -75,7 +77,7 @@ func (r *Rope) Trim(parts []Range) *Rope {
 	if end == 0 {
 		return nil
 	}
-	trimmed := &Rope{generation: r.generation, literal: clone(literal)}
+	trimmed := &Rope{generation: r.generation, literal: frag.Join(literal).Clone()}
 	trimmed.setSpans(spans)
 	return trimmed
 }

@@ -124,6 +124,22 @@ func install(fsys disk.FS, dir string, h header, fill func(disk.File) error) (*f
 	return newFile(f, h), nil
 }
 
+// tidy removes the files of interrupted work, and makes the names of the rest durable.
+func tidy(fsys disk.FS, dir string) error {
+	names, err := fsys.List(dir)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if strings.HasSuffix(name, segmentSuffix+tempSuffix) {
+			if err := fsys.Remove(filepath.Join(dir, name)); err != nil {
+				return err
+			}
+		}
+	}
+	return fsys.SyncDir(dir)
+}
+
 // copyPrefix returns a fill function that copies the first size bytes of f.
 func (f *file) copyPrefix(size int64) func(disk.File) error {
 	return func(dst disk.File) error {

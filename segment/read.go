@@ -129,7 +129,7 @@ func (l *Log) frame(seg *segment, f rawFrame, body []byte) (Frame, error) {
 	var err error
 	at := f.at - int64(f.context)
 	if frame.Context, err = l.context(seg, at); frame.Context == nil && err == nil {
-		d := seg.damage(f.at, "the frame needs the damaged dictionary at offset %d", at)
+		d := seg.damage(at, "checksum mismatch in a dictionary")
 		d.From, d.To = frame.First, frame.First+f.count
 		err = d
 	}

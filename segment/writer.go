@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/hashrope/rope/disk"
 )
@@ -66,7 +64,7 @@ func (l *Log) NewWriter() (*Writer, error) {
 	if damage := slices.Concat(l.Damage()); len(damage) > 0 {
 		return nil, damage[0]
 	}
-	if err := l.tidy(); err != nil {
+	if err := tidy(l.opts.FS, l.dir); err != nil {
 		return nil, err
 	}
 	last := l.segments[len(l.segments)-1]
@@ -85,22 +83,6 @@ func (l *Log) NewWriter() (*Writer, error) {
 	w.file, w.b.layout, w.committed, w.allocated = f, last.layout, last.layout, last.end
 	l.swap(segment{f, last.layout})
 	return w, nil
-}
-
-// tidy removes the files of interrupted work, and makes the names of the rest durable.
-func (l *Log) tidy() error {
-	names, err := l.opts.FS.List(l.dir)
-	if err != nil {
-		return err
-	}
-	for _, name := range names {
-		if strings.HasSuffix(name, segmentSuffix+tempSuffix) {
-			if err := l.opts.FS.Remove(filepath.Join(l.dir, name)); err != nil {
-				return err
-			}
-		}
-	}
-	return l.opts.FS.SyncDir(l.dir)
 }
 
 // reclaim opens the last segment for writing, with all of its layout on the disk.

@@ -37,6 +37,22 @@ func Join(parts []string) Text {
 	return Text{parts: parts, size: size}
 }
 
+// Collect returns the concatenation of parts, without copying their bytes.
+func Collect(parts iter.Seq[string]) (t Text) {
+	for p := range parts {
+		switch {
+		case t.size == 0:
+			t.flat = p
+		case t.parts == nil:
+			t.flat, t.parts = "", append(make([]string, 0, 4), t.flat, p)
+		default:
+			t.parts = append(t.parts, p)
+		}
+		t.size += len(p)
+	}
+	return t
+}
+
 // Len returns the length in bytes.
 func (t Text) Len() int { return t.size }
 
@@ -68,6 +84,14 @@ func (t Text) String() string {
 		return t.flat
 	}
 	return strings.Join(t.parts, "")
+}
+
+// Clone returns the text in memory of its own, which keeps nothing else alive.
+func (t Text) Clone() string {
+	if t.parts == nil {
+		return strings.Clone(t.flat)
+	}
+	return t.String()
 }
 
 // AppendRange appends the fragments that make up bytes [from, to) to parts.

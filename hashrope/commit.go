@@ -1,0 +1,339 @@
+package hashrope
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/hashrope/rope/index"
+	"github.com/hashrope/rope/seal"
+	"github.com/hashrope/rope/segment"
+	"github.com/hashrope/rope/store"
+)
+
+const (
+	// maxQueued is the memory that may wait for the next sync before writers are held back.
+	maxQueued = 16 << 20
+	// idleDelay is how long after the last commit a witness is written.
+	idleDelay = time.Second
+)
+
+// committer is the group commit.
+//
+// Invariants:
+//   - The index, and so every reader, has only events that are synced.
+//   - Under mu, the state of the store is the index, then syncing, then open.
+//   - At most one goroutine leads. Only the leader uses the log's Writer, and if
+//     nobody leads, both groups are empty.
+//
+// A writer runs the rules under mu and adds its batch to the open group. If nobody
+// leads, it takes the lead: it makes the open group the syncing one, writes and
+// syncs it without mu, publishes it, and wakes its writers. Batches that arrive
+// meanwhile form the next group, so a sync is shared without a timer.
+type committer struct {
+	s      *Store
+	writer *segment.Writer
+
+	mu            sync.Mutex
+	txn           txn
+	open, syncing group
+	mark          index.Mark // after the open group
+	leading       bool
+	rested        chan struct{} // closed when the lead ends; made by the first to wait for that
+	stopped       error
+	idle          *time.Timer // nil unless it is running
+	busy          bool        // there was a commit since idle was set
+}
+
+type group struct {
+	batch
+	batches int
+	outcome *outcome // nil while the group is empty
+}
+
+// outcome tells a group's writers how its sync went.
+type outcome struct {
+	done chan struct{}
+	err  error
+}
+
+func newCommitter(s *Store, w *segment.Writer) *committer {
+	c := &committer{s: s, writer: w, mark: s.index.Mark()}
+	c.open.layer, c.syncing.layer = index.NewLayer(), index.NewLayer()
+	return c
+}
+
+// commit runs a batch and waits until its outcome is durable.
+func (c *committer) commit(ctx context.Context, run func(*txn) error) (store.Receipt, error) {
+	if err := c.lockWithRoom(ctx); err != nil {
+		return store.Receipt{}, err
+	}
+	t := &c.txn
+	t.begin(c.s, &c.mark, &c.open.batch, &c.syncing.batch)
+	err := run(t)
+	receipt, wrote := t.receipt, err == nil && len(t.events) > 0
+	if wrote {
+		c.stage(&t.batch)
+	}
+	t.end()
+	// Even a batch that wrote nothing may have seen what is not durable yet.
+	pending := c.open.outcome
+	if pending == nil {
+		pending = c.syncing.outcome
+	}
+	lead := wrote && !c.leading
+	c.leading = c.leading || lead
+	c.mu.Unlock()
+
+	switch {
+	case lead && ctx.Done() == nil:
+		if c.syncGroup() {
+			go c.lead()
+		}
+	case lead:
+		go c.lead() // a sync cannot be interrupted, and this caller can
+	case pending == nil:
+		return receipt, err
+	}
+	switch waitErr := pending.wait(ctx); {
+	case waitErr == nil:
+		return receipt, err
+	case wrote && !errors.Is(waitErr, errNotWritten):
+		return store.Receipt{}, fmt.Errorf("%w: %w", store.ErrOutcomeUnknown, waitErr)
+	default:
+		return store.Receipt{}, waitErr
+	}
+}
+
+var errNotWritten = errors.New("the batch was not written")
+
+func (o *outcome) wait(ctx context.Context) error {
+	select {
+	case <-o.done:
+		return o.err
+	default:
+	}
+	select {
+	case <-o.done:
+		return o.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// lockWithRoom takes mu at a moment when the open group can take a batch.
+func (c *committer) lockWithRoom(ctx context.Context) error {
+	for {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		c.mu.Lock()
+		err, full := c.usable(), c.open.outcome
+		if err == nil && c.open.bytes < maxQueued {
+			return nil
+		}
+		c.mu.Unlock()
+		if err != nil {
+			return err
+		}
+		_ = full.wait(ctx) // the next round reports either reason
+	}
+}
+
+// usable returns why nothing can be written, if that is so. The caller holds mu.
+func (c *committer) usable() error {
+	if c.stopped != nil {
+		return c.stopped
+	}
+	err := c.s.index.Err()
+	if err != nil && !errors.Is(err, index.ErrDamaged) {
+		return c.stop(err)
+	}
+	return err
+}
+
+// stop refuses all further writes. The caller holds mu.
+func (c *committer) stop(cause error) error {
+	if c.stopped == nil {
+		c.stopped = fmt.Errorf("%w: %w", ErrStopped, cause)
+		c.s.opts.Logger.Error("a write failed; the store takes no more until it is reopened", "dir", c.s.dir, "error", cause)
+	}
+	return c.stopped
+}
+
+// stage adds a batch to the open group.
+func (c *committer) stage(b *batch) {
+	g := &c.open
+	b.frames[len(b.frames)-1].Commit = true
+	g.events, g.frames = append(g.events, b.events...), append(g.frames, b.frames...)
+	if g.layer.Len() == 0 {
+		g.layer, b.layer = b.layer, g.layer
+	} else {
+		g.layer.Merge(b.layer)
+	}
+	if g.outcome == nil {
+		g.outcome = &outcome{done: make(chan struct{})}
+	}
+	g.batches, g.bytes, c.mark = g.batches+1, g.bytes+b.bytes, b.mark
+}
+
+func (c *committer) lead() {
+	for more := true; more; {
+		more = c.syncGroup()
+	}
+}
+
+// syncGroup commits the open group. It reports whether the caller still leads.
+func (c *committer) syncGroup() bool {
+	c.s.index.Throttle()
+	c.mu.Lock()
+	c.open, c.syncing = c.syncing, c.open
+	g := &c.syncing
+	g.mark = c.mark
+	err := c.stopped
+	c.mu.Unlock()
+
+	if err != nil {
+		err = fmt.Errorf("%w: %w", errNotWritten, err)
+	} else if err = c.write(&g.batch); err == nil {
+		c.s.publish(g.layer, &g.mark, g.events)
+		c.s.metrics.committed(g.batches)
+		c.learn(&g.batch)
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err != nil && c.stopped == nil {
+		err = c.stop(err)
+	}
+	if g.outcome != nil {
+		g.outcome.err = err
+		close(g.outcome.done)
+	}
+	g.reset()
+	g.batches, g.outcome = 0, nil
+	c.armIdle()
+	return c.keepLead()
+}
+
+// armIdle sees to it that a witness follows the last commit. The caller holds mu.
+func (c *committer) armIdle() {
+	if c.busy = true; c.idle == nil && c.stopped == nil {
+		c.idle, c.busy = time.AfterFunc(idleDelay, c.witness), false
+	}
+}
+
+// keepLead ends the lead, unless there is more to commit. The caller holds mu.
+func (c *committer) keepLead() bool {
+	if c.leading = c.open.outcome != nil || c.open.layer.Len() > 0; !c.leading && c.rested != nil {
+		close(c.rested)
+		c.rested = nil
+	}
+	return c.leading
+}
+
+// write appends a batch's frames to the log, and syncs them.
+func (c *committer) write(b *batch) error {
+	if len(b.frames) == 0 {
+		return nil
+	}
+	start := c.s.metrics.start()
+	if err := c.writer.Append(b.frames); err != nil {
+		return err
+	}
+	c.s.metrics.synced(start, b)
+	c.s.remember(b.events)
+	return nil
+}
+
+// learn shows the trainer the frames that a dictionary would help.
+func (c *committer) learn(b *batch) {
+	events := b.events
+	for _, f := range b.frames {
+		if len(f.Body)+f.Saved <= smallText {
+			c.s.trainer.learn(events[:f.Count])
+		}
+		events = events[f.Count:]
+	}
+}
+
+// publish shows committed events to readers.
+func (s *Store) publish(layer *index.Layer, mark *index.Mark, events []*event) {
+	changes, drops := false, false
+	for _, e := range events {
+		changes, drops = changes || e.typ == seal.MetaEvent, drops || e.typ == seal.DropEvent
+	}
+	if !changes && !drops {
+		s.index.Publish(layer, mark)
+		return
+	}
+	s.locations.change(events, drops, func() { s.index.Publish(layer, mark) })
+}
+
+// witness runs once the store may have gone idle.
+func (c *committer) witness() {
+	c.mu.Lock()
+	if c.idle == nil { // closed meanwhile
+		c.mu.Unlock()
+		return
+	}
+	if c.busy || c.leading {
+		c.busy = false
+		c.idle.Reset(idleDelay)
+		c.mu.Unlock()
+		return
+	}
+	c.idle, c.leading = nil, true
+	c.mu.Unlock()
+	c.resign(c.writer.Witness())
+}
+
+// seize waits until all that is staged is committed, and takes the lead. The
+// caller has shut out other writers, and calls resign when it is done.
+func (c *committer) seize(ctx context.Context) error {
+	for {
+		c.mu.Lock()
+		if !c.leading {
+			c.leading = true
+			c.mu.Unlock()
+			return nil
+		}
+		if c.rested == nil {
+			c.rested = make(chan struct{})
+		}
+		rested := c.rested
+		c.mu.Unlock()
+		select {
+		case <-rested:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// resign gives up a lead that was not taken by a commit. failure is the Writer's, if it had one.
+func (c *committer) resign(failure error) {
+	c.mu.Lock()
+	if failure != nil {
+		_ = c.stop(failure) // later writers get it
+	}
+	more := c.keepLead()
+	c.mu.Unlock()
+	if more {
+		go c.lead()
+	}
+}
+
+// close ends the log with a witness. No writer is left, and none can start.
+func (c *committer) close() error {
+	_ = c.seize(context.Background()) // it fails only by its context
+	c.mu.Lock()
+	if c.idle != nil {
+		c.idle.Stop()
+		c.idle = nil
+	}
+	c.mu.Unlock()
+	return c.writer.Close()
+}

@@ -1,0 +1,148 @@
+package hashrope
+
+import (
+	"context"
+	"fmt"
+	"iter"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/hashrope/rope/index"
+	"github.com/hashrope/rope/node"
+	"github.com/hashrope/rope/store"
+)
+
+// Pruned implements store.PrunedLister.
+func (s *Store) Pruned(ctx context.Context) iter.Seq2[node.ID, error] {
+	return func(yield func(node.ID, error) bool) {
+		cursor := index.PrunedCursor()
+		paged(ctx, s, func(r *reader) ([]node.ID, bool, error) {
+			next := cursor
+			numbers, err := r.view.Pruned(&next)
+			ids := make([]node.ID, len(numbers))
+			for i, number := range numbers {
+				e, err := r.nodeEvent(number)
+				if err != nil {
+					return nil, false, err
+				}
+				ids[i] = e.id
+			}
+			cursor = next
+			return ids, !cursor.Done(), err
+		})(yield)
+	}
+}
+
+// GC implements store.Collector. It drops the pruned subtrees, and then erases all
+// that has ever been dropped: on return, no file of the store holds any of its text
+// that a stored node does not have too. Each erased event leaves its hash, so
+// earlier checkpoints still verify.
+//
+// Reads and writes go on meanwhile. It needs free space for one segment and for
+// the index. If it is interrupted, the next GC finishes the work. A dry run works
+// on a read-only store.
+func (s *Store) GC(ctx context.Context, opts store.GCOptions) (report store.GCReport, err error) {
+	if opts.DryRun {
+		return store.DropPruned(ctx, s, true)
+	}
+	freed, err := s.maintain(ctx, func() (err error) {
+		if report, err = store.DropPruned(ctx, s, false); err != nil {
+			return err
+		}
+		return s.rewrite(ctx, &rewriter{level: zstd.SpeedDefault, progress: opts.Progress})
+	})
+	report.FreedBytes = freed
+	return report, err
+}
+
+// Compact recompresses the whole log in larger frames, rewrites the index, and
+// returns the bytes freed. It also erases what has been dropped, as GC does, and
+// has the same needs. Reads that miss the cache get slower. progress may be nil.
+func (s *Store) Compact(ctx context.Context, progress Progress) (freed int64, err error) {
+	return s.maintain(ctx, func() error {
+		return s.rewrite(ctx, &rewriter{everything: true, level: zstd.SpeedBetterCompression, progress: progress})
+	})
+}
+
+// maintain runs work while no other maintenance does, and returns by how much the store shrank.
+func (s *Store) maintain(ctx context.Context, work func() error) (freed int64, err error) {
+	if err := s.maintenance.Acquire(ctx, 1); err != nil {
+		return 0, err
+	}
+	defer s.maintenance.Release(1)
+	if err := s.write(ctx, 1, func() error { return nil }); err != nil {
+		return 0, err
+	}
+	before, err := s.Stats(ctx)
+	if err == nil {
+		err = work()
+	}
+	if err != nil {
+		return 0, explain(err)
+	}
+	after, err := s.Stats(ctx)
+	return max(0, int64(before.DiskBytes)-int64(after.DiskBytes)), err
+}
+
+// rewrite erases what has been dropped. Every step can be repeated:
+//
+//  1. With writers shut out, list the dead events, end the last segment and retire
+//     the dictionary. From then on, nothing new refers to text that only they have.
+//  2. Flush the index, which must not be left with nodes that the log no longer has.
+//  3. Find what the other events need of the dead ones' text.
+//  4. Rewrite segments, newest first, so that no event outlives what it refers to.
+//  5. Rewrite the index.
+func (s *Store) rewrite(ctx context.Context, w *rewriter) error {
+	w.s = s
+	work := false
+	if err := s.alone(ctx, func() (err, failure error) {
+		r := s.read()
+		defer r.close()
+		w.size = r.view.Size
+		if w.dead, err = r.view.Dead(); err != nil {
+			return err, nil
+		}
+		for _, fate := range w.dead {
+			work = work || fate == index.Dropped
+		}
+		if work = work || w.everything; !work {
+			return nil, nil
+		}
+		s.trainer.reset(nil)
+		return nil, s.committer.writer.Roll()
+	}); err != nil || !work {
+		return err
+	}
+	delete(w.dead, index.Traces)
+	if err := s.use(ctx, func() error { return s.index.Flush() }); err != nil {
+		return err
+	}
+	err := w.run(ctx)
+	if s.forget(); err != nil {
+		return err
+	}
+	return s.rewriteIndex(ctx, w.fates())
+}
+
+// rewriteIndex records the fates of the dead events, and moves the index to new files.
+func (s *Store) rewriteIndex(ctx context.Context, fates *index.Layer) error {
+	var rewrite index.Rewrite
+	if err := s.use(ctx, func() (err error) {
+		s.index.Publish(fates, nil)
+		rewrite, err = s.index.StartRewrite()
+		return err
+	}); err != nil {
+		return err
+	}
+	s.gate.Lock()
+	defer s.gate.Unlock()
+	_ = s.committer.seize(context.Background()) // it fails only by its context
+	err := rewrite.Finish()
+	defer s.committer.resign(err)
+	if err == nil {
+		return nil
+	}
+	// Reads can go on from whichever index the disk has now, or from memory.
+	s.broken = explain(s.loadIndex(context.Background()))
+	return fmt.Errorf("%w: %w", ErrStopped, err)
+}

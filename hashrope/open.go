@@ -1,0 +1,207 @@
+package hashrope
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/hashrope/rope/disk"
+	"github.com/hashrope/rope/index"
+	"github.com/hashrope/rope/intern"
+	"github.com/hashrope/rope/internal/cache"
+	"github.com/hashrope/rope/node"
+	"github.com/hashrope/rope/segment"
+)
+
+// The names in a store's directory.
+const (
+	logName   = "log"
+	indexName = "index"
+	lockName  = "LOCK"
+)
+
+// Open opens the store in dir, and creates it if there is none.
+//
+// After a crash it drops any batch that was cut short, which was never
+// acknowledged, and brings the index up to date. An index that is missing or
+// damaged is rebuilt. Damage to the log, and an index that knows of more than the
+// log holds, are errors that match store.ErrCorrupt, and change nothing.
+func Open(dir string, opts Options) (*Store, error) {
+	s, err := newStore(dir, opts)
+	if err != nil {
+		return nil, err
+	}
+	if s.metrics, err = newMetrics(opts.Registerer); err == nil {
+		if opts.ReadOnly {
+			err = s.openReader()
+		} else {
+			err = s.openWriter(context.Background(), false, nil)
+		}
+	}
+	if err != nil {
+		return nil, s.abandon(err)
+	}
+	return s, nil
+}
+
+// abandon releases a store that could not be opened.
+func (s *Store) abandon(cause error) error {
+	_ = s.release() // the cause says more
+	if errors.Is(cause, ErrNoStore) {
+		return cause
+	}
+	return fmt.Errorf("open %s: %w", s.dir, explain(cause))
+}
+
+func newStore(dir string, opts Options) (*Store, error) {
+	opts, err := opts.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	if dir == "" {
+		return nil, errors.New("the store's directory is not named")
+	}
+	s := &Store{
+		dir: filepath.Clean(dir), opts: opts,
+		events:      cache.New[uint64, *event](opts.cache(eventShare)),
+		texts:       intern.NewReader(opts.cache(textShare)),
+		maintenance: semaphore.NewWeighted(1), writers: semaphore.NewWeighted(allWriters),
+		closing: make(chan struct{}),
+	}
+	if _, ok := opts.FS.(disk.OS); ok { // the process may change directory while the store is open
+		if s.dir, err = filepath.Abs(dir); err != nil {
+			return nil, err
+		}
+	}
+	s.locations.cache = cache.New[node.ID, index.Node](opts.cache(locationShare))
+	s.drafters.New = func() any { return &drafter{encoder: intern.NewEncoder(s.texts)} }
+	s.plain.s = s
+	s.trainer.reset(nil)
+	return s, nil
+}
+
+func (s *Store) path(name string) string { return filepath.Join(s.dir, name) }
+
+func (s *Store) openLog() (err error) {
+	if info, err := s.opts.FS.Stat(s.dir); err == nil && !info.IsDir() {
+		return fmt.Errorf("%w in %s: it is a file, and a store is a directory", ErrNoStore, s.dir)
+	}
+	if s.log, err = segment.Open(s.path(logName), s.opts.log()); !errors.Is(err, segment.ErrNoLog) {
+		return err
+	}
+	// The index is made after the log, so one that stands alone is all that is left of a store.
+	if ix, err := index.Open(s.path(indexName), index.ReadOnly, s.opts.index()); err == nil {
+		mark := ix.Mark()
+		if err := ix.Close(); err != nil || mark.Log.Size > 0 {
+			return errors.Join(err, lossError(0, mark.Log.Size))
+		}
+	}
+	return fmt.Errorf("%w in %s", ErrNoStore, s.dir)
+}
+
+// loss is the evidence that acknowledged events are gone from the log.
+type loss struct{ error }
+
+func lossError(have, had uint64) error {
+	return &damageError{loss{fmt.Errorf("the log has %d events, but the index has seen %d: the rest are lost", have, had)}, adviseLoss}
+}
+
+func (s *Store) openReader() error {
+	if err := s.openLog(); err != nil {
+		return err
+	}
+	return s.loadIndex(context.Background())
+}
+
+// openWriter locks, creates or recovers the store. With rebuild set, it makes the index anew.
+func (s *Store) openWriter(ctx context.Context, rebuild bool, progress Progress) (err error) {
+	fsys := s.opts.FS
+	// A first look, so that nothing is left in a directory that we then refuse.
+	if _, err := fsys.Stat(s.path(lockName)); errors.Is(err, fs.ErrNotExist) {
+		err := s.openLog()
+		if err == nil {
+			err, s.log = s.log.Close(), nil
+		}
+		if info, statErr := fsys.Stat(s.dir); err != nil && (s.opts.MustExist || !errors.Is(err, ErrNoStore) || statErr == nil && !info.IsDir()) {
+			return err
+		}
+	}
+	if err := disk.MkdirAll(fsys, s.dir); err != nil {
+		return err
+	}
+	if s.lock, err = fsys.Lock(s.path(lockName)); err != nil {
+		return err
+	}
+	if err = s.openLog(); errors.Is(err, ErrNoStore) && !s.opts.MustExist {
+		if err = s.create(); err == nil {
+			err = s.openLog()
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if damage := slices.Concat(s.log.Damage()); len(damage) > 0 {
+		return damage[0]
+	}
+	if err := errors.Join(fsys.SyncDir(s.dir), index.Tidy(fsys, s.path(indexName))); err != nil {
+		return err
+	}
+	// The index may show that the tail is damage, so it is asked before that is cut off.
+	if err = s.openIndex(index.ReadWrite); err != nil && !errors.Is(err, index.ErrDamaged) {
+		return err
+	}
+	indexErr, tail := err, s.log.Tail()
+	w, err := s.log.NewWriter()
+	if err != nil {
+		return err
+	}
+	if tail.Torn > 0 {
+		s.opts.Logger.Warn("dropped a batch that a crash cut short; it was never acknowledged", "dir", s.dir, "at", tail.Place.String())
+	}
+	if rebuild {
+		indexErr = indexWrong("a rebuild was asked for")
+	}
+	if err := s.catchUp(ctx, index.ReadWrite, indexErr, progress); err != nil {
+		return err
+	}
+	if dict, err := dictionaryOf(w.Context()); err == nil {
+		s.trainer.reset(dict)
+	}
+	s.committer = newCommitter(s, w)
+	if !tail.Witnessed {
+		s.committer.mu.Lock()
+		s.committer.armIdle()
+		s.committer.mu.Unlock()
+	}
+	return nil
+}
+
+// create makes the log, unless the directory has things under our names that are not ours.
+func (s *Store) create() error {
+	if names, _ := s.opts.FS.List(s.path(indexName)); len(names) > 0 {
+		return fmt.Errorf("it has no log, but its %s directory is not empty; move that away to make a new store here", indexName)
+	}
+	return segment.Create(s.path(logName), s.opts.log())
+}
+
+// Reindex rebuilds the index of the store in dir from its log, and returns the
+// store's figures. It needs the write lock. Like Open, it refuses if the old index
+// shows that the log has lost events. progress may be nil.
+func Reindex(ctx context.Context, dir string, opts Options, progress Progress) (Stats, error) {
+	opts.MustExist = true
+	s, err := newStore(dir, opts)
+	if err != nil {
+		return Stats{}, err
+	}
+	if err := s.openWriter(ctx, true, progress); err != nil {
+		return Stats{}, s.abandon(err)
+	}
+	err = s.index.Flush()
+	stats, statsErr := s.Stats(ctx)
+	return stats, errors.Join(err, statsErr, s.Close())
+}

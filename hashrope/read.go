@@ -1,0 +1,230 @@
+package hashrope
+
+import (
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/hashrope/rope/index"
+	"github.com/hashrope/rope/node"
+	"github.com/hashrope/rope/store"
+)
+
+// locate returns where a committed node is, if it is stored.
+func (s *Store) locate(id node.ID) (p place, err error) {
+	var cached bool
+	if p.Node, cached = s.locations.cache.Get(id); cached {
+		p.event, err = s.plain.nodeEvent(p.Event)
+		return p, err
+	}
+	seen := s.locations.changes.Load()
+	r := s.read()
+	defer r.close()
+	if p, err = r.find(id, 0); err == nil && p.event != nil {
+		s.locations.add(id, p.Node, seen)
+	}
+	return p, err
+}
+
+// mustLocate is locate for a node that has to be there.
+func (s *Store) mustLocate(id node.ID) (place, error) {
+	p, err := s.locate(id)
+	if err == nil && p.event == nil {
+		err = store.NodeNotFound(id)
+	}
+	return p, err
+}
+
+// Get implements store.Reader. The node shares memory with the caches, and so costs no copy.
+func (s *Store) Get(ctx context.Context, id node.ID) (n *node.Node, err error) {
+	start := s.metrics.start()
+	err = s.use(ctx, func() error {
+		p, err := s.mustLocate(id)
+		if err == nil {
+			n, err = s.plain.node(p.event, p.Meta, true)
+		}
+		return err
+	})
+	s.metrics.read(start)
+	return n, err
+}
+
+// Exists implements store.Reader.
+func (s *Store) Exists(ctx context.Context, id node.ID) (ok bool, err error) {
+	err = s.use(ctx, func() error {
+		p, err := s.locate(id)
+		ok = err == nil && p.event != nil
+		return err
+	})
+	return ok, err
+}
+
+// Children implements store.Reader.
+func (s *Store) Children(ctx context.Context, id node.ID) (ids []node.ID, err error) {
+	err = s.look(ctx, func(r *reader) error {
+		p, err := s.locate(id)
+		if err != nil || p.event == nil {
+			return err
+		}
+		var f index.Family
+		if err := r.view.Family(p.Event, &f); err != nil {
+			return err
+		}
+		children, err := r.children(nil, &f, ^uint64(0))
+		ids = slices.Grow(ids[:0], len(children))
+		for _, c := range children {
+			ids = append(ids, c.id)
+		}
+		return err
+	})
+	return ids, err
+}
+
+// paged yields the items of one page after another. next runs under the gate and
+// may be run again after an error, so it moves on only when it succeeds.
+func paged[T any](ctx context.Context, s *Store, next func(*reader) (page []T, more bool, err error)) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for more := true; more; {
+			var page []T
+			err := s.look(ctx, func(r *reader) (err error) {
+				page, more, err = next(r)
+				return err
+			})
+			for i := 0; err == nil && i < len(page); i++ {
+				if err = s.interrupted(ctx); err == nil && !yield(page[i], nil) {
+					return
+				}
+			}
+			if err != nil {
+				var none T
+				yield(none, err)
+				return
+			}
+		}
+	}
+}
+
+// Walk implements store.Reader. It yields the nodes that were stored when the loop
+// began, less any that are dropped before it gets to them.
+func (s *Store) Walk(ctx context.Context, top node.ID) iter.Seq2[*node.Node, error] {
+	return func(yield func(*node.Node, error) bool) {
+		w := walker{top: top}
+		paged(ctx, s, w.page)(yield)
+	}
+}
+
+// A page of a walk ends at this many nodes or logical bytes.
+const (
+	walkNodes = 128
+	walkBytes = 4 << 20
+)
+
+type walker struct {
+	top      node.ID
+	topEvent uint64
+	size     uint64  // of the log when the walk began
+	drops    uint64  // locations.drops when pending was last known to be stored
+	pending  []child // the next node is last
+	family   index.Family
+	children []child
+	nodes    []*node.Node
+}
+
+func (w *walker) page(r *reader) (_ []*node.Node, more bool, err error) {
+	if err := w.catchUp(r); err != nil {
+		return nil, false, err
+	}
+	clear(w.nodes)
+	w.nodes = w.nodes[:0]
+	for bytes := 0; len(w.pending) > 0 && len(w.nodes) < walkNodes && bytes < walkBytes; {
+		n, err := w.next(r)
+		if err != nil && len(w.nodes) == 0 {
+			return nil, false, err
+		}
+		if err != nil {
+			break // the next page meets it again
+		}
+		w.nodes, bytes = append(w.nodes, n), bytes+n.Size()
+	}
+	return w.nodes, len(w.pending) > 0, nil
+}
+
+// catchUp starts the walk, or takes what has been dropped since the last page out of it.
+func (w *walker) catchUp(r *reader) error {
+	drops := r.s.locations.drops.Load()
+	if w.topEvent != 0 && drops == w.drops {
+		return nil
+	}
+	p, err := r.s.mustLocate(w.top)
+	switch {
+	case err != nil:
+		return err
+	case w.topEvent == 0:
+		w.topEvent, w.size, w.pending = p.Event, max(r.view.Size, p.Event), []child{{number: p.Event, id: w.top}}
+	case p.Event != w.topEvent:
+		return store.NodeNotFound(w.top)
+	default:
+		w.pending = slices.DeleteFunc(w.pending, func(c child) bool {
+			if err == nil {
+				p, err = r.find(c.id, 0)
+			}
+			return err == nil && p.Event != c.number
+		})
+	}
+	if err == nil {
+		w.drops = drops
+	}
+	return err
+}
+
+func (w *walker) next(r *reader) (*node.Node, error) {
+	last := len(w.pending) - 1
+	e, err := r.nodeEvent(w.pending[last].number)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.view.Family(e.number, &w.family); err != nil {
+		return nil, err
+	}
+	var meta uint64
+	if n := len(w.family.MetaEvents); n > 0 {
+		meta = w.family.MetaEvents[n-1]
+	}
+	n, err := r.node(e, meta, false)
+	if err != nil {
+		return nil, err
+	}
+	if w.children, err = r.children(w.children[:0], &w.family, w.size); err != nil {
+		return nil, err
+	}
+	slices.Reverse(w.children)
+	w.pending = append(w.pending[:last], w.children...)
+	return n, nil
+}
+
+// Ref implements store.Reader.
+func (s *Store) Ref(ctx context.Context, name string) (id node.ID, err error) {
+	err = s.look(ctx, func(r *reader) error {
+		ref, err := r.view.Ref(name)
+		if id = ref.ID; err == nil && ref.Event == 0 {
+			err = store.RefNotFound(name)
+		}
+		return err
+	})
+	return id, err
+}
+
+// Refs implements store.Reader. It reads 512 refs at one moment.
+func (s *Store) Refs(ctx context.Context, prefix string) iter.Seq2[store.Ref, error] {
+	return func(yield func(store.Ref, error) bool) {
+		cursor := index.RefCursor(prefix)
+		paged(ctx, s, func(r *reader) ([]store.Ref, bool, error) {
+			page, err := r.view.Refs(&cursor)
+			refs := make([]store.Ref, len(page))
+			for i, ref := range page {
+				refs[i] = store.Ref{Name: ref.Name, Node: ref.ID}
+			}
+			return refs, !cursor.Done(), err
+		})(yield)
+	}
+}

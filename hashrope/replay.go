@@ -1,0 +1,224 @@
+package hashrope
+
+import (
+	"context"
+	"iter"
+	"runtime"
+	"sync"
+
+	"github.com/hashrope/rope/index"
+	"github.com/hashrope/rope/seal"
+	"github.com/hashrope/rope/segment"
+)
+
+// Progress is told now and then how much of long work is done. It is called from one goroutine at a time.
+type Progress func(done, total uint64)
+
+func (p Progress) report(done, total uint64) {
+	if p != nil {
+		p(done, total)
+	}
+}
+
+// replayHooks lets an audit look on while the log is replayed. All are optional.
+type replayHooks struct {
+	progress Progress
+	// inspect checks an event further. It runs on all cores.
+	inspect func(*reader, *event) error
+	// step stands in for applying an item, and can go on past damage. It runs in log
+	// order, and last with nil.
+	step func(*replayer, *item) error
+}
+
+// item is an event with its facts, or the damage that stands in its place.
+type item struct {
+	event *event // nil if its frame is damaged
+	place segment.Place
+	facts facts
+	err   error
+}
+
+// dropped yields the events that the item drops, if it is a drop whose list can be read.
+func (it *item) dropped() iter.Seq[uint64] {
+	return func(yield func(uint64) bool) {
+		if it.event.typ != seal.DropEvent {
+			return
+		}
+		for number, err := range positions(it.facts.detail, it.event.number) {
+			if err != nil || !yield(number) {
+				return
+			}
+		}
+	}
+}
+
+// unit is the work that one core takes at a time.
+type unit struct {
+	items []item
+	bytes int
+	done  chan struct{}
+}
+
+const (
+	unitItems = 128
+	unitBytes = 1 << 20
+)
+
+// replayer applies the log to the index, in order.
+type replayer struct {
+	applier
+	state index.Mark
+	// erased has a bit for each erased event that no drop has covered yet.
+	erased bitset
+}
+
+// replay applies the events after the index's mark. One goroutine decodes frames,
+// all cores hash, and the caller's goroutine applies.
+func (s *Store) replay(ctx context.Context, hooks *replayHooks) (err error) {
+	p := &replayer{state: s.index.Mark()}
+	p.state.Store = s.log.Store()
+	from, size := p.state.Log.Size, s.log.Size()
+	p.applier = applier{reader: &reader{s: s}, layer: index.NewLayer(), mark: &p.state, indexed: from}
+	p.view = s.index.View(p.layer)
+	defer func() { p.close() }()
+	step := hooks.step
+	if step == nil {
+		step = (*replayer).step
+	}
+	if from < size || hooks.step != nil {
+		ctx, cancel := context.WithCancel(ctx)
+		var running sync.WaitGroup
+		defer running.Wait()
+		defer cancel()
+		for u := range s.startUnits(ctx, &running, from, hooks.inspect) {
+			<-u.done
+			for i := 0; i < len(u.items) && ctx.Err() == nil; i++ {
+				if err := step(p, &u.items[i]); err != nil {
+					return err
+				}
+			}
+			if p.layer.Len() >= min(4096, s.opts.IndexBufferKeys) {
+				p.publish()
+			}
+			hooks.progress.report(p.state.Log.Size-from, size-from)
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+	}
+	p.publish()
+	if hooks.step != nil {
+		return step(p, nil)
+	}
+	for number := range p.erased.all() {
+		return uncovered(number)
+	}
+	return nil
+}
+
+func uncovered(number uint64) error {
+	return badEventf(number, "it was replaced by its hash, and no later drop covers it")
+}
+
+func (p *replayer) publish() {
+	p.view.Close()
+	p.s.index.Publish(p.layer, &p.state)
+	p.s.index.Throttle()
+	p.layer.Reset()
+	p.view = p.s.index.View(p.layer)
+}
+
+func (p *replayer) step(it *item) error {
+	if it.err != nil {
+		return it.err
+	}
+	e := it.event
+	if e.number != p.state.Log.Size+1 {
+		return badEventf(p.state.Log.Size+1, "it is missing")
+	}
+	if err := p.apply(e, &it.facts); err != nil {
+		return err
+	}
+	p.track(it)
+	return nil
+}
+
+// track keeps p.erased up to date.
+func (p *replayer) track(it *item) {
+	if it.event.erased {
+		p.erased.set(it.event.number, true)
+	}
+	for number := range it.dropped() {
+		p.erased.set(number, false)
+	}
+}
+
+// startUnits yields the events after from, in order. Each unit is ready once its done is closed.
+func (s *Store) startUnits(ctx context.Context, running *sync.WaitGroup, from uint64, inspect func(*reader, *event) error) <-chan *unit {
+	cores := runtime.GOMAXPROCS(0)
+	ordered, work := make(chan *unit, 4*cores), make(chan *unit, 4*cores+1)
+	for range cores {
+		running.Go(func() {
+			r := &s.plain
+			for u := range work {
+				for i := 0; i < len(u.items) && ctx.Err() == nil; i++ {
+					it := &u.items[i]
+					if it.err == nil {
+						it.facts, it.err = r.facts(it.event)
+					}
+					if it.err == nil && inspect != nil {
+						it.err = inspect(r, it.event)
+					}
+				}
+				close(u.done)
+			}
+		})
+	}
+	running.Go(func() {
+		defer close(ordered)
+		defer close(work)
+		s.scanUnits(from, func(u *unit) bool {
+			select {
+			case ordered <- u:
+				work <- u
+				return true
+			case <-ctx.Done():
+				return false
+			}
+		})
+	})
+	return ordered
+}
+
+func (s *Store) scanUnits(from uint64, send func(*unit) bool) {
+	var u *unit
+	add := func(it item, bytes int) bool {
+		if u == nil {
+			u = &unit{items: make([]item, 0, unitItems), done: make(chan struct{})}
+		}
+		if u.items, u.bytes = append(u.items, it), u.bytes+bytes; len(u.items) < unitItems && u.bytes < unitBytes {
+			return true
+		}
+		full := u
+		u = nil
+		return send(full)
+	}
+	for frame, err := range s.log.Scan(from) {
+		var events []*event
+		if err == nil {
+			events, err = decodeFrame(frame)
+		}
+		if err != nil && !add(item{err: err}, 0) {
+			return
+		}
+		s.remember(events)
+		for _, e := range events {
+			if e.number > from && !add(item{event: e, place: frame.Place}, e.logicalLen()) {
+				return
+			}
+		}
+	}
+	if u != nil {
+		send(u)
+	}
+}

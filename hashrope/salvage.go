@@ -1,0 +1,164 @@
+package hashrope
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+
+	"github.com/hashrope/rope/disk"
+	"github.com/hashrope/rope/store"
+)
+
+// SalvageReport says what Salvage copied, and what it could not.
+type SalvageReport struct {
+	Runs  uint64 `json:"runs"`
+	Nodes uint64 `json:"nodes"`
+	Refs  int    `json:"refs"`
+
+	Findings  []Finding  `json:"findings"`
+	LostNodes []LostNode `json:"lost_nodes"`
+	// LostRuns are gone with their roots. DamagedRuns have lost nodes, or changes to metadata.
+	LostRuns    []RunName `json:"lost_runs"`
+	DamagedRuns []RunName `json:"damaged_runs"`
+	LostRefs    []string  `json:"lost_refs"`
+	// UnknownEvents counts lost events that neither the log nor the index can name.
+	// Each was a node, a change of metadata or of a ref, a drop, or a budget entry.
+	UnknownEvents int `json:"unknown_events"`
+}
+
+// Salvage copies all that is intact in the store in dir to a new store in dst, which
+// must be empty or missing, and leaves the original as it is. A node is intact if its
+// id and result check out, and its ancestors' do. Run seals and commit times carry
+// over. The copy has a store id and a log of its own, so checkpoints do not.
+func Salvage(ctx context.Context, dir, dst string, opts Options, progress Progress) (report SalvageReport, err error) {
+	a, err := startAudit(dir, opts)
+	if err != nil {
+		return report, explain(err)
+	}
+	defer a.close()
+	if err := checkDestination(a.s, dst); err != nil {
+		return report, err
+	}
+	if names, err := a.s.opts.FS.List(dst); len(names) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return report, errors.Join(fmt.Errorf("salvage needs a new directory, and %s is not empty", dst), err)
+	}
+	// Checking is the first half of the work, and copying the second.
+	size := a.s.log.Size()
+	if err := a.run(ctx, func(done, _ uint64) { progress.report(done, 2*size) }); err != nil {
+		return report, explain(err)
+	}
+	c, err := a.casualties()
+	if err != nil {
+		return report, err
+	}
+	report = c.salvageReport(a)
+	opts.ReadOnly, opts.MustExist = false, false
+	to, err := Open(dst, opts)
+	if err != nil {
+		return report, err
+	}
+	report.Refs, err = a.copyTo(ctx, to, func(done uint64) { progress.report(size+done, 2*size) })
+	stats, statsErr := to.Stats(ctx)
+	report.Runs, report.Nodes = stats.Runs, stats.Nodes
+	if err := errors.Join(err, statsErr, to.Close()); err != nil {
+		return report, fmt.Errorf("the copy in %s is incomplete: %w", dst, err)
+	}
+	return report, nil
+}
+
+// checkDestination refuses to put a copy inside the store that it is made from.
+func checkDestination(s *Store, dst string) error {
+	inside, err := disk.Within(s.opts.FS, s.dir, dst)
+	if inside {
+		return fmt.Errorf("%s is inside the store; a copy has to go elsewhere", dst)
+	}
+	return err
+}
+
+func (c *casualties) salvageReport(a *audit) SalvageReport {
+	report := SalvageReport{
+		Findings: c.findings(a.faults), LostNodes: append([]LostNode{}, c.nodes...), UnknownEvents: c.unknown,
+		LostRuns: []RunName{}, DamagedRuns: []RunName{}, LostRefs: append([]string{}, slices.Sorted(maps.Keys(a.lostRefs))...),
+	}
+	runs := map[uint64]RunName{}
+	for _, n := range c.nodes {
+		runs[n.Run.Event] = n.Run
+	}
+	for _, run := range c.metadata {
+		runs[run.Event] = run
+	}
+	for _, root := range slices.Sorted(maps.Keys(runs)) {
+		if a.lost[root] != nil {
+			report.LostRuns = append(report.LostRuns, runs[root])
+		} else {
+			report.DamagedRuns = append(report.DamagedRuns, runs[root])
+		}
+	}
+	return report
+}
+
+// copier batches operations that keep their original commit times.
+type copier struct {
+	to    *Store
+	ops   []store.Op
+	times []int64
+	bytes int
+}
+
+func (c *copier) add(ctx context.Context, op store.Op, time int64, bytes int) error {
+	c.ops, c.times, c.bytes = append(c.ops, op), append(c.times, time), c.bytes+bytes
+	if len(c.ops) < partOps && c.bytes < partBytes {
+		return nil
+	}
+	return c.flush(ctx)
+}
+
+func (c *copier) flush(ctx context.Context) error {
+	_, err := c.to.applyAt(ctx, c.ops, c.times)
+	c.ops, c.times, c.bytes = nil, nil, 0
+	return err
+}
+
+// copyTo writes what the audit has found intact, in commit order. Each node has its current metadata.
+func (a *audit) copyTo(ctx context.Context, to *Store, progress func(done uint64)) (refs int, err error) {
+	c := copier{to: to}
+	r := a.s.read()
+	defer r.close()
+	for number := uint64(1); number <= a.s.log.Size(); number++ {
+		if progress(number); a.lost[number] != nil {
+			continue
+		}
+		e, err := r.event(number)
+		if err == nil && e.isNode() {
+			err = c.addNode(ctx, r, e)
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+	for ref, err := range a.s.Refs(ctx, "") {
+		if err == nil {
+			err = c.add(ctx, store.SetRef(ref), 0, 0)
+		}
+		if refs++; err != nil {
+			return 0, err
+		}
+	}
+	return refs, c.flush(ctx)
+}
+
+// addNode adds the node of an event, unless it has been dropped.
+func (c *copier) addNode(ctx context.Context, r *reader, e *event) error {
+	p, err := r.find(e.id, 0)
+	if err != nil || p.Event != e.number {
+		return err
+	}
+	n, err := r.node(e, p.Meta, false)
+	if err != nil {
+		return err
+	}
+	return c.add(ctx, store.Put{Node: n}, e.time, n.Size())
+}

@@ -1,0 +1,221 @@
+package hashrope
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/hashrope/rope/node"
+	"github.com/hashrope/rope/store"
+)
+
+// allWriters is the weight that shuts out every other writer.
+const allWriters = 1 << 40
+
+// Apply implements store.Store. It returns once the batch would survive power loss.
+//
+// If ctx ends after the batch was queued, or the disk fails while it is written,
+// the error matches store.ErrOutcomeUnknown.
+func (s *Store) Apply(ctx context.Context, ops ...store.Op) (store.Receipt, error) {
+	return s.applyAt(ctx, ops, nil)
+}
+
+// applyAt is Apply with a commit time for each operation, or with nil for the clock's.
+func (s *Store) applyAt(ctx context.Context, ops []store.Op, times []int64) (receipt store.Receipt, err error) {
+	err = s.write(ctx, 1, func() (err error) {
+		// A race is settled by drafting again, and in the end by drafting under the lock.
+		for tries := 0; ; tries++ {
+			var drafts []draft
+			if tries < 2 {
+				r := s.read()
+				drafts, err = r.prepare(ctx, ops)
+				if r.close(); err != nil {
+					return err
+				}
+			}
+			receipt, err = s.committer.commit(ctx, func(t *txn) error { return t.execute(ops, drafts, times) })
+			if !errors.Is(err, errRaced) {
+				return err
+			}
+		}
+	})
+	if err != nil {
+		return store.Receipt{}, err
+	}
+	return receipt, nil
+}
+
+// Put implements store.Store. It returns once n would survive power loss.
+// Putting the same node again changes nothing.
+func (s *Store) Put(ctx context.Context, n *node.Node) error {
+	_, err := s.Apply(ctx, store.Put{Node: n})
+	return err
+}
+
+// PatchMeta implements store.Store.
+func (s *Store) PatchMeta(ctx context.Context, id node.ID, patch node.Meta) error {
+	_, err := s.Apply(ctx, store.PatchMeta{Node: id, Patch: patch})
+	return err
+}
+
+// write is use for an operation that writes, with a weight of 1 or allWriters.
+func (s *Store) write(ctx context.Context, weight int64, op func() error) error {
+	if err := s.writers.Acquire(ctx, weight); err != nil {
+		return err
+	}
+	defer s.writers.Release(weight)
+	return s.use(ctx, func() error {
+		if s.committer == nil {
+			return store.ErrReadOnly
+		}
+		return op()
+	})
+}
+
+// alone runs op while nothing else is written or waits to be. op may use the log's
+// Writer, and returns that one's error as failure.
+func (s *Store) alone(ctx context.Context, op func() (err, failure error)) error {
+	return s.write(ctx, allWriters, func() error {
+		c := s.committer
+		if err := c.seize(ctx); err != nil {
+			return err
+		}
+		c.mu.Lock()
+		err := c.usable()
+		c.mu.Unlock()
+		var failure error
+		defer func() { c.resign(failure) }() // op may run the caller's code, which may panic
+		if err == nil {
+			err, failure = op()
+		}
+		if failure != nil {
+			return errors.Join(err, fmt.Errorf("%w: %w", ErrStopped, failure))
+		}
+		return err
+	})
+}
+
+// A stream is written in parts of this many operations or logical bytes.
+const (
+	partOps   = 4096
+	partBytes = 16 << 20
+)
+
+// ApplyStream implements store.Streamer. The frames go to the log as they are
+// made, and the last one commits them all. Until then the index changes stay in
+// memory, about 150 bytes a node. Reads go on meanwhile, and other writers wait.
+func (s *Store) ApplyStream(ctx context.Context, ops iter.Seq2[store.Op, error]) (receipt store.Receipt, err error) {
+	var spent error
+	err = s.alone(ctx, func() (err, failure error) {
+		if spent != nil { // the index has been repaired, but the sequence cannot be read again
+			return fmt.Errorf("nothing was stored; try again: %v", spent), nil //nolint:errorlint // no longer true of the store
+		}
+		st := stream{s: s}
+		mark := s.index.Mark()
+		st.txn.begin(s, &mark, &batch{}, &batch{})
+		defer st.txn.end()
+		defer func() {
+			if !st.committed && st.failure == nil && st.wrote {
+				failure = st.abort()
+			}
+		}()
+		spent = st.run(ctx, ops)
+		receipt = st.txn.receipt
+		return spent, st.failure
+	})
+	if err != nil {
+		return store.Receipt{}, err
+	}
+	return receipt, nil
+}
+
+// stream is a batch that is written a part at a time.
+type stream struct {
+	s                *Store
+	txn              txn
+	wrote, committed bool
+	changes          []*event // the events written so far that publish has to know of
+	failure          error    // of the log's Writer
+}
+
+func (st *stream) run(ctx context.Context, ops iter.Seq2[store.Op, error]) error {
+	var part []store.Op
+	size := 0
+	for op, err := range ops {
+		if err == nil {
+			err = st.s.interrupted(ctx)
+		}
+		if err == nil && (len(part) >= partOps || size >= partBytes) {
+			err, size = st.execute(ctx, part), 0
+			clear(part)
+			part = part[:0]
+		}
+		if err != nil || st.failure != nil {
+			return err
+		}
+		if put, _ := op.(store.Put); put.Node != nil {
+			size += put.Node.Size()
+		}
+		part = append(part, op)
+	}
+	if err := errors.Join(st.execute(ctx, part), ctx.Err()); err != nil || st.failure != nil {
+		return err
+	}
+	return st.commit()
+}
+
+// execute adds a part to the batch. Its frames are held back until it is known that more follow.
+func (st *stream) execute(ctx context.Context, part []store.Op) error {
+	t := &st.txn
+	r := reader{s: st.s, view: t.view, unwritten: [3][]*event{1: t.events}}
+	drafts, err := r.prepare(ctx, part)
+	if err != nil {
+		return err
+	}
+	held := batch{events: t.events, frames: t.frames}
+	t.events, t.frames, t.unwritten = nil, nil, [3][]*event{1: held.events}
+	switch err = t.execute(part, drafts, nil); {
+	case err != nil:
+	case len(t.events) == 0:
+		t.events, t.frames, t.unwritten = held.events, held.frames, [3][]*event{held.events}
+	default:
+		st.write(&held)
+		t.unwritten[1] = nil
+	}
+	return err
+}
+
+func (st *stream) write(b *batch) {
+	st.wrote = st.wrote || len(b.frames) > 0
+	st.failure = st.s.committer.write(b)
+	for _, e := range b.events {
+		if !e.isNode() {
+			st.changes = append(st.changes, &event{typ: e.typ, id: e.id})
+		}
+	}
+}
+
+func (st *stream) commit() error {
+	t, c := &st.txn, st.s.committer
+	if len(t.frames) == 0 {
+		return nil
+	}
+	t.frames[len(t.frames)-1].Commit = true
+	if st.write(&t.batch); st.failure != nil {
+		return store.ErrOutcomeUnknown
+	}
+	st.committed = true
+	st.s.publish(t.batch.layer, &t.batch.mark, st.changes)
+	c.mu.Lock()
+	c.mark = t.batch.mark
+	c.armIdle()
+	c.mu.Unlock()
+	return nil
+}
+
+// abort takes the batch's frames out of the log, and its event numbers out of the caches.
+func (st *stream) abort() error {
+	defer st.s.forget()
+	return st.s.committer.writer.Abort()
+}

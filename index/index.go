@@ -1,0 +1,218 @@
+// Package index finds things in the log: nodes by id, children, roots, refs,
+// pieces by name, and the running seals. It holds nothing that the log does not,
+// and only event numbers, never file offsets, so rewriting a segment leaves it valid.
+//
+// Changes gather in a Layer in memory, and go to Pebble in large sorted batches,
+// each with its Mark. Pebble has no write-ahead log here: after a crash the caller
+// applies the events after the mark again.
+package index
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/hashrope/rope/disk"
+)
+
+// ErrDamaged means that the index cannot be trusted, and has to be rebuilt.
+var ErrDamaged = errors.New("the index is damaged")
+
+// ErrAbsent is the ErrDamaged of a read-only index that is not there, or that a crash left half made.
+var ErrAbsent = fmt.Errorf("%w: there is none", ErrDamaged)
+
+// Mode is how an index is opened.
+type Mode int
+
+const (
+	// ReadWrite opens or creates the index in a directory. The caller holds the store's lock.
+	ReadWrite Mode = iota
+	// ReadOnly opens the index as it is now, even beside a writer. What is published stays in memory.
+	ReadOnly
+	// Scratch starts an empty index in memory.
+	Scratch
+)
+
+// Options configures an Index. All fields are required.
+type Options struct {
+	FS         disk.FS
+	Logger     *slog.Logger
+	CacheBytes int64
+	// FlushKeys is the number of changed keys at which a flush starts. So does
+	// 128 times as much Layer.Work. Twice either makes publishers wait.
+	FlushKeys int
+}
+
+// Index is safe for concurrent use, except as noted.
+type Index struct {
+	dir  string
+	mode Mode
+	opts Options
+	fs   *guardFS
+	db   *pebble.DB
+
+	flushing  sync.Mutex // held while Pebble's content changes, or must not
+	rewriting atomic.Bool
+
+	mu           sync.RWMutex
+	open, frozen *Layer
+	mark         Mark   // of all that is published
+	stored       uint64 // events that Pebble describes
+}
+
+var views = sync.Pool{New: func() any { return new(View) }}
+
+// Open opens an index. It fails with ErrDamaged if the directory holds something
+// else; for ReadOnly, also if it holds nothing.
+func Open(dir string, mode Mode, opts Options) (*Index, error) {
+	ix := &Index{dir: dir, mode: mode, opts: opts, open: NewLayer()}
+	mark, err := ix.openPebble()
+	if err != nil {
+		return nil, err
+	}
+	ix.mark, ix.stored = mark, mark.Log.Size
+	return ix, nil
+}
+
+// Mark returns the mark of what has been published.
+func (ix *Index) Mark() Mark {
+	ix.mu.RLock()
+	defer ix.mu.RUnlock()
+	return ix.mark
+}
+
+// Size returns the number of events that have been published.
+func (ix *Index) Size() uint64 {
+	ix.mu.RLock()
+	defer ix.mu.RUnlock()
+	return ix.mark.Log.Size
+}
+
+// Publish shows a layer to all views at once, with the mark that follows it, if
+// that has moved. The layer is the caller's again on return. Its events are synced
+// in the log, so the index never describes what a crash could take back.
+func (ix *Index) Publish(l *Layer, mark *Mark) {
+	ix.mu.Lock()
+	if ix.open.Merge(l); mark != nil {
+		ix.mark = *mark
+	}
+	full := ix.fullness() > 0
+	ix.mu.Unlock()
+	if full && ix.flushing.TryLock() {
+		ix.flushAside()
+	}
+}
+
+// flushAside flushes in the background, and then releases ix.flushing.
+func (ix *Index) flushAside() {
+	go func() {
+		defer ix.flushing.Unlock()
+		ix.flush()
+	}()
+}
+
+// fullness is 1 when it is time to flush, and more when flushing has fallen behind.
+func (ix *Index) fullness() int {
+	if ix.mode == ReadOnly {
+		return 0
+	}
+	return max(ix.open.Len(), ix.open.Work/128) / ix.opts.FlushKeys
+}
+
+// Throttle waits, if flushing has fallen behind, until there is room in memory again.
+func (ix *Index) Throttle() {
+	ix.mu.RLock()
+	behind := ix.fullness() > 1
+	ix.mu.RUnlock()
+	// A Rewrite ends only when its owner has all readers and writers out, so it is not waited for.
+	for behind && !ix.Rewriting() {
+		if behind = !ix.flushing.TryLock(); behind {
+			time.Sleep(time.Millisecond)
+			continue
+		}
+		ix.flushAside()
+	}
+}
+
+// Unflushed returns the number of changed keys that are only in memory.
+func (ix *Index) Unflushed() int {
+	ix.mu.RLock()
+	defer ix.mu.RUnlock()
+	return ix.open.Len()
+}
+
+// Flush makes all that is published durable, and returns Err.
+func (ix *Index) Flush() error {
+	ix.flushing.Lock()
+	defer ix.flushing.Unlock()
+	ix.flush()
+	return ix.Err()
+}
+
+func (ix *Index) flush() {
+	ix.mu.Lock()
+	if ix.mode == ReadOnly || ix.frozen != nil || ix.open.Len() == 0 && ix.stored == ix.mark.Log.Size || ix.fs.damage() != nil {
+		ix.mu.Unlock()
+		return
+	}
+	layer, mark := ix.open, ix.mark
+	ix.open, ix.frozen = NewLayer(), layer
+	ix.mu.Unlock()
+
+	batch := ix.db.NewBatchWithSize(24 * layer.Len())
+	err := errors.Join(layer.writeTo(batch), batch.Set([]byte{markKey}, mark.appendTo(nil), nil))
+	if err == nil {
+		err = commit(ix.db, batch)
+	}
+	if err != nil {
+		ix.fs.setDamage(err) // the layer stays frozen, and visible
+		return
+	}
+	ix.mu.Lock()
+	ix.frozen, ix.stored = nil, mark.Log.Size
+	ix.mu.Unlock()
+}
+
+func commit(db *pebble.DB, batch *pebble.Batch) error {
+	if err := errors.Join(batch.Commit(pebble.NoSync), batch.Close()); err != nil {
+		return err
+	}
+	return db.Flush()
+}
+
+// Err returns ErrDamaged once Pebble has met damage, or else the first write to
+// the index's files that failed. After a failed write the index stays correct, but
+// keeps what it would have written in memory.
+func (ix *Index) Err() error {
+	if err := ix.fs.damage(); err != nil {
+		return fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	if err := ix.fs.failure(); err != nil {
+		return fmt.Errorf("write the index: %w", err)
+	}
+	return nil
+}
+
+// classify makes Pebble's error ErrDamaged, unless the disk failed to deliver the bytes.
+func (ix *Index) classify(err error) error {
+	var unreadable readError
+	switch {
+	case err == nil, errors.Is(err, ErrDamaged):
+		return err
+	case errors.As(err, &unreadable) && !pebble.IsCorruptionError(err):
+		return fmt.Errorf("read the index: %w", unreadable.error)
+	}
+	return fmt.Errorf("%w: %w", ErrDamaged, err)
+}
+
+// Close releases the index, without flushing it. No View may be open.
+func (ix *Index) Close() error {
+	ix.flushing.Lock()
+	defer ix.flushing.Unlock()
+	return ix.closePebble()
+}

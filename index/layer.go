@@ -1,0 +1,186 @@
+package index
+
+import (
+	"encoding/binary"
+	"maps"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/tidwall/btree"
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/hashrope/rope/intern"
+	"github.com/hashrope/rope/internal/frag"
+	"github.com/hashrope/rope/node"
+	"github.com/hashrope/rope/seal"
+)
+
+// Layer is a set of changes to the index, held in memory. Setting a zero value
+// deletes a key. A Layer is for one goroutine at a time.
+type Layer struct {
+	// The keys that every put touches are kept without pointers or order.
+	nodes  map[uint64]Node
+	pieces map[intern.Name]intern.Location
+	runs   map[uint64]Run
+	sorted btree.Map[string, value]
+	// Work is the cost of applying the layer's events again, in bytes of text.
+	Work int
+}
+
+type value struct {
+	data    string
+	deleted bool
+}
+
+// NewLayer returns an empty layer.
+func NewLayer() *Layer {
+	return &Layer{nodes: map[uint64]Node{}, pieces: map[intern.Name]intern.Location{}, runs: map[uint64]Run{}}
+}
+
+// Len returns the number of keys changed.
+func (l *Layer) Len() int { return len(l.nodes) + len(l.pieces) + len(l.runs) + l.sorted.Len() }
+
+// Reset empties the layer for reuse.
+func (l *Layer) Reset() {
+	if l.Len() > 512 { // clearing a map costs its greatest size, each time
+		*l = *NewLayer()
+		return
+	}
+	clear(l.nodes)
+	clear(l.pieces)
+	clear(l.runs)
+	l.sorted.Clear()
+	l.Work = 0
+}
+
+// Merge adds the changes of a newer layer.
+func (l *Layer) Merge(newer *Layer) {
+	maps.Copy(l.nodes, newer.nodes)
+	maps.Copy(l.pieces, newer.pieces)
+	maps.Copy(l.runs, newer.runs)
+	newer.sorted.Scan(func(k string, v value) bool {
+		l.sorted.Set(k, v)
+		return true
+	})
+	l.Work += newer.Work
+}
+
+func (l *Layer) set(key string, data []byte, present bool) {
+	l.sorted.Set(key, value{frag.Freeze(data), !present})
+}
+
+func slotOf(id node.ID) uint64 { return binary.BigEndian.Uint64(id[:]) }
+
+// SetSlot sets the node that answers for all ids that start like this one. See View.Slot.
+func (l *Layer) SetSlot(id node.ID, n Node) { l.nodes[slotOf(id)] = n }
+
+// SetOverflow sets a node whose slot another one has.
+func (l *Layer) SetOverflow(id node.ID, n Node) {
+	l.set(key(overflowKey)+string(id[:]), n.appendTo(nil), n != Node{})
+}
+
+// SetPiece sets where a piece is stored.
+func (l *Layer) SetPiece(name intern.Name, at intern.Location) { l.pieces[name] = at }
+
+// SetRun sets the state of the run whose root is this event.
+func (l *Layer) SetRun(root uint64, r Run) { l.runs[root] = r }
+
+// SetChild adds or removes a child of a node.
+func (l *Layer) SetChild(parent, child uint64, present bool) {
+	l.set(relativeKey(parent, childTag, child), nil, present)
+}
+
+// SetMetaEvent adds or removes an event that replaced a node's metadata.
+func (l *Layer) SetMetaEvent(node, event uint64, present bool) {
+	l.set(relativeKey(node, metaTag, event), nil, present)
+}
+
+// SetPruned adds or removes a node whose metadata marks it as pruned.
+func (l *Layer) SetPruned(node uint64, present bool) { l.set(key(prunedKey, node), nil, present) }
+
+// SetLabel adds or removes a root.
+func (l *Layer) SetLabel(r Root, present bool) {
+	l.set(labelPrefix(r.Label)+labelEnd+string(r.ID[:]), appendUvarints(nil, r.Event), present)
+}
+
+// SetRef adds or removes a ref, and its hold on its node.
+func (l *Layer) SetRef(r Ref, present bool) {
+	l.set(key(refKey)+r.Name, append(appendUvarints(nil, r.Event), r.ID[:]...), present)
+	l.set(holdKey(r.Event, r.Name), nil, present)
+}
+
+// SetPoint saves a point of a run's seal.
+func (l *Layer) SetPoint(root uint64, p seal.Point) {
+	l.set(key(pointKey, root, p.Count), appendPoint(nil, p), true)
+}
+
+// DeletePoint removes the point saved at count entries.
+func (l *Layer) DeletePoint(root, count uint64) { l.set(key(pointKey, root, count), nil, false) }
+
+// HashLevel is the lowest level of the log seal's tree that the index holds.
+// Hashes below it are computed from the events, 64 at most.
+const HashLevel = 6
+
+// SetHash offers the hash of the nth subtree of 2^level events.
+func (l *Layer) SetHash(level int, n uint64, hash tlog.Hash) {
+	if level >= HashLevel {
+		l.set(key(hashKey, uint64(level), n), slices.Clone(hash[:]), true)
+	}
+}
+
+// Fate says how far the erasure of a dropped event has got.
+type Fate uint8
+
+// The fates of a dropped event.
+const (
+	Gone    Fate = iota // only its leaf is left, and the index forgets it
+	Dropped             // it is still whole in the log
+	Lending             // erased, but for text that other events need
+)
+
+// Traces stands in for an event in SetFate and View.Dead while the index's files may
+// hold keys that have to be erased. A Rewrite removes it.
+const Traces = 0
+
+// SetFate records the fate of a dropped event.
+func (l *Layer) SetFate(event uint64, f Fate) { l.set(key(deadKey, event), []byte{byte(f)}, f != Gone) }
+
+// writeTo puts the layer in a batch. It goes kind by kind in key order, since Pebble sorts it next.
+func (l *Layer) writeTo(b *pebble.Batch) (err error) {
+	var k, v []byte
+	write := func(key, value []byte, present bool) bool {
+		if err != nil {
+			return false
+		}
+		if present {
+			err = b.Set(key, value, nil)
+		} else {
+			err = b.Delete(key, nil)
+		}
+		return true
+	}
+	sortedUpTo := func(from, to byte) {
+		l.sorted.Ascend(key(from), func(key string, v value) bool {
+			return key[0] < to && write(frag.Bytes(key), frag.Bytes(v.data), !v.deleted)
+		})
+	}
+	sortedUpTo(0, nodeKey)
+	for _, slot := range slices.Sorted(maps.Keys(l.nodes)) {
+		n := l.nodes[slot]
+		k, v = appendHashedKey(k[:0], nodeKey, slot), n.appendTo(v[:0])
+		write(k, v, n != Node{})
+	}
+	sortedUpTo(nodeKey, pieceKey)
+	for _, name := range slices.Sorted(maps.Keys(l.pieces)) {
+		at := l.pieces[name]
+		k, v = appendHashedKey(k[:0], pieceKey, uint64(name)), appendLocation(v[:0], at)
+		write(k, v, at != intern.Location{})
+	}
+	for _, root := range slices.Sorted(maps.Keys(l.runs)) {
+		r := l.runs[root]
+		k, v = appendNumber(append(k[:0], runKey), root), r.appendTo(v[:0])
+		write(k, v, r != Run{})
+	}
+	sortedUpTo(runKey, 0x7f)
+	return err
+}

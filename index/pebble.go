@@ -1,0 +1,115 @@
+package index
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+
+	"github.com/hashrope/rope/disk"
+)
+
+// openPebble sets ix.fs and ix.db, and returns the mark that Pebble holds.
+func (ix *Index) openPebble() (mark Mark, err error) {
+	if ix.fs, err = newGuardFS(ix.opts.FS, ix.dir, ix.mode); err != nil {
+		return mark, err
+	}
+	defer func() {
+		// Pebble checks some of what it reads only by assertion.
+		if r := recover(); r != nil {
+			err = fmt.Errorf("%v", r)
+		}
+		if err != nil {
+			err = ix.classify(errors.Join(err, ix.fs.readFailure()))
+			_ = ix.closePebble() // the first error says more
+		}
+	}()
+	if ix.db, err = pebble.Open(ix.dir, ix.pebbleOptions()); errors.Is(err, pebble.ErrDBDoesNotExist) {
+		return mark, ErrAbsent
+	} else if err != nil {
+		return mark, err
+	}
+	it, err := ix.db.NewIter(nil)
+	if err != nil {
+		return mark, err
+	}
+	if it.SeekPrefixGE([]byte{markKey}) {
+		mark, err = decodeMark(it.Value())
+	} else if it.Error() == nil && it.First() {
+		err = errors.New("it has no watermark")
+	}
+	return mark, errors.Join(err, it.Close(), ix.fs.damage())
+}
+
+func (ix *Index) closePebble() (err error) {
+	if ix.db != nil {
+		err, ix.db = ix.db.Close(), nil
+	}
+	ix.fs.unpin()
+	return err
+}
+
+func (ix *Index) pebbleOptions() *pebble.Options {
+	fs := ix.fs
+	o := &pebble.Options{
+		FS:                 fs,
+		Logger:             pebbleLogger{ix.opts.Logger, fs},
+		FormatMajorVersion: pebble.FormatColumnarBlocks,
+		ReadOnly:           ix.mode == ReadOnly,
+		DisableWAL:         true,
+		CacheSize:          ix.opts.CacheBytes,
+		// Our batches are larger than this, so Pebble sorts each and skips the memtable.
+		MemTableSize:          256 << 10,
+		L0StopWritesThreshold: math.MaxInt32,
+		DisableTableStats:     true,
+		EventListener: &pebble.EventListener{
+			// The default ends the process.
+			DataCorruption:  func(info pebble.DataCorruptionInfo) { fs.setDamage(info.Details) },
+			BackgroundError: fs.setDamage,
+		},
+	}
+	o.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	// The keys are hashes and packed numbers, which do not compress.
+	o.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
+	return o
+}
+
+type pebbleLogger struct {
+	log *slog.Logger
+	fs  *guardFS
+}
+
+func (pebbleLogger) Infof(string, ...any) {}
+
+func (l pebbleLogger) Errorf(format string, args ...any) {
+	l.log.Debug("index", "pebble", fmt.Sprintf(format, args...))
+}
+
+func (l pebbleLogger) Fatalf(format string, args ...any) { l.fs.setDamage(fmt.Errorf(format, args...)) }
+
+// Suffixes of the directories that exist while an index is being replaced.
+const (
+	newSuffix = ".new"
+	oldSuffix = ".old"
+)
+
+// Remove deletes the index in dir. A crash leaves all of it or none.
+func Remove(fsys disk.FS, dir string) error {
+	if err := disk.RemoveAll(fsys, dir+oldSuffix); err != nil {
+		return err
+	}
+	if _, err := fsys.Stat(dir); err == nil {
+		if err := fsys.Rename(dir, dir+oldSuffix); err != nil {
+			return err
+		}
+	}
+	return disk.RemoveAll(fsys, dir+oldSuffix)
+}
+
+// Tidy deletes what an interrupted Remove or Rewrite has left beside dir.
+func Tidy(fsys disk.FS, dir string) error {
+	return errors.Join(disk.RemoveAll(fsys, dir+oldSuffix), disk.RemoveAll(fsys, dir+newSuffix))
+}
