@@ -1,0 +1,164 @@
+package sqlite
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"iter"
+	"strconv"
+	"strings"
+
+	"github.com/hashrope/rope/canon"
+	"github.com/hashrope/rope/internal/frag"
+	"github.com/hashrope/rope/store"
+)
+
+// A string of blobSize bytes or more is kept once, in the table blobs, and a
+// reference stands for it in payloads. A user's own object that looks like a
+// reference has its path listed in blob_literals.
+const (
+	blobSize = 1024
+	refOpen  = `{"__pollard_ref":"`
+	refClose = `"}`
+	refSize  = len(refOpen) + 2*sha256.Size + len(refClose)
+)
+
+// refDigest returns the digest in text, if all of it has the shape of a reference.
+func refDigest(text string) (string, bool) {
+	if len(text) != refSize || !strings.HasPrefix(text, refOpen) {
+		return "", false
+	}
+	digest := text[len(refOpen) : refSize-len(refClose)]
+	return digest, strings.Trim(digest, "0123456789abcdef") == ""
+}
+
+// rewriter replaces the long strings and the references in canonical text.
+type rewriter struct {
+	// swap returns what to put in the place of v, which is one of the two.
+	swap func(r *rewriter, v canon.Value) (string, error)
+	out  []byte
+	path []string // of v, as JSON keys and indexes
+}
+
+// pathText returns the path in the form of blob_literals.
+func (r *rewriter) pathText() string { return "[" + strings.Join(r.path, ",") + "]" }
+
+func (r *rewriter) write(v canon.Value) (err error) {
+	text := v.String()
+	_, isRef := refDigest(text)
+	switch {
+	case isRef || len(text) > blobSize && text[0] == '"':
+		if text, err = r.swap(r, v); err != nil {
+			return err
+		}
+	case (text[0] == '{' || text[0] == '[') && (len(text) > blobSize || strings.Contains(text, refOpen)):
+		return r.writeItems(v, text[0], text[len(text)-1])
+	}
+	if len(r.out)+len(text) > canon.MaxSize {
+		return fmt.Errorf("the payload is %w", canon.TooLarge(canon.MaxSize))
+	}
+	r.out = append(r.out, text...)
+	return nil
+}
+
+// writeItems writes an array or an object that is not empty.
+func (r *rewriter) writeItems(v canon.Value, separator, closer byte) error {
+	for step, item := range items(v) {
+		if r.out = append(r.out, separator); closer == '}' {
+			r.out = append(append(r.out, step...), ':')
+		}
+		r.path, separator = append(r.path, step), ','
+		if err := r.write(item); err != nil {
+			return err
+		}
+		r.path = r.path[:len(r.path)-1]
+	}
+	r.out = append(r.out, closer)
+	return nil
+}
+
+// items yields the members or elements of v, each with its key or index as JSON.
+func items(v canon.Value) iter.Seq2[string, canon.Value] {
+	return func(yield func(string, canon.Value) bool) {
+		for key, member := range v.Fields() {
+			quoted, _ := canon.String(key) // it came from valid text
+			if !yield(quoted.String(), member) {
+				return
+			}
+		}
+		i := 0
+		for element := range v.Elements() {
+			if !yield(strconv.Itoa(i), element) {
+				return
+			}
+			i++
+		}
+	}
+}
+
+// deflate stores the blobs and literals of a node's payload, and returns the text for its row.
+func (c *conn) deflate(id, payload string) (string, error) {
+	r := rewriter{swap: func(r *rewriter, v canon.Value) (string, error) {
+		s, isString := v.Text()
+		switch {
+		case !isString:
+			return v.String(), c.exec(`INSERT OR IGNORE INTO blob_literals VALUES (?, ?)`, id, r.pathText())
+		case len(s) < blobSize, len(r.path) == canon.MaxDepth: // a reference would nest one too deep
+			return v.String(), nil
+		}
+		sum := sha256.Sum256(frag.Bytes(s))
+		digest := hex.EncodeToString(sum[:])
+		return refOpen + digest + refClose, c.putBlob(digest, s)
+	}}
+	err := r.write(canon.Trusted(frag.Of(payload)))
+	return frag.Freeze(r.out), err
+}
+
+// putBlob compares a blob that is there already, so that a new node does not lean on a bad copy.
+func (c *conn) putBlob(digest, value string) error {
+	same, err := column[bool](c, `SELECT value IS ? FROM blobs WHERE digest = ?`, value, digest)
+	switch {
+	case err != nil:
+		return err
+	case len(same) == 0:
+		return c.exec(`INSERT INTO blobs VALUES (?, ?)`, digest, value)
+	case !same[0]:
+		return fmt.Errorf("%w: blob %s does not match its digest", store.ErrCorrupt, digest)
+	}
+	return nil
+}
+
+// inflate reverses deflate. The blobs are not hashed here: the node's id covers them.
+func (c *conn) inflate(id string, stored canon.Value) (canon.Value, error) {
+	if !strings.Contains(stored.String(), refOpen) {
+		return stored, nil
+	}
+	paths, err := column[string](c, `SELECT path FROM blob_literals WHERE node_id = ?`, id)
+	if err != nil {
+		return canon.Value{}, err
+	}
+	literal := make(map[string]bool)
+	for _, path := range paths {
+		literal[path] = true
+	}
+	r := rewriter{swap: func(r *rewriter, v canon.Value) (string, error) {
+		digest, isRef := refDigest(v.String())
+		if !isRef || len(literal) > 0 && literal[r.pathText()] {
+			return v.String(), nil
+		}
+		values, err := column[string](c, `SELECT value FROM blobs WHERE digest = ? AND typeof(value) = 'text'`, digest)
+		if err != nil {
+			return "", err
+		}
+		if len(values) == 0 {
+			return "", damaged(id, fmt.Errorf("blob %s is missing", digest))
+		}
+		quoted, err := canon.String(values[0])
+		if err != nil {
+			return "", damaged(id, fmt.Errorf("blob %s: %w", digest, err))
+		}
+		return quoted.String(), nil
+	}}
+	err = r.write(stored)
+	return canon.Trusted(frag.Of(frag.Freeze(r.out))), err
+}

@@ -1,0 +1,106 @@
+package sqlite
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/hashrope/rope/internal/flatnode"
+	"github.com/hashrope/rope/node"
+	"github.com/hashrope/rope/store"
+)
+
+// selectRows reads a row with its types checked. SQLite lets any column hold any
+// type, and the same bytes as a BLOB would not be found by a search for the text.
+const selectRows = `SELECT rowid, coalesce(id, ''), parent, coalesce(kind, ''), max(0, CAST(coalesce(attempt, 0) AS INTEGER)),
+	coalesce(payload, ''), result, result_digest, coalesce(meta, ''),
+	typeof(attempt) = 'integer' AND attempt >= 0 AND
+		'blob' NOT IN (typeof(id), typeof(parent), typeof(kind), typeof(payload), typeof(result), typeof(result_digest), typeof(meta))
+	FROM nodes `
+
+type row struct {
+	number int64
+	flatnode.Fields
+	wellTyped bool
+}
+
+// rowWhere returns the row that a clause selects, or nil.
+func (c *conn) rowWhere(clause string, args ...any) (r *row, err error) {
+	err = c.each(func(rows *sql.Rows) error {
+		r = new(row)
+		return rows.Scan(&r.number, &r.ID, &r.Parent, &r.Kind, &r.Attempt, &r.Payload, &r.Result, &r.ResultDigest, &r.Meta, &r.wellTyped)
+	}, selectRows+clause+` LIMIT 1`, args...)
+	return r, err
+}
+
+// rebuild returns the node in a row, having checked its id and result digest.
+func (c *conn) rebuild(r *row) (*node.Node, error) {
+	if !r.wellTyped {
+		return nil, damaged(r.ID, errColumnType)
+	}
+	payload, err := r.ParsePayload()
+	if err != nil {
+		return nil, damaged(r.ID, err)
+	}
+	if payload, err = c.inflate(r.ID, payload); err != nil {
+		return nil, err
+	}
+	n, err := r.NodeWith(payload)
+	if err != nil {
+		return nil, damaged(r.ID, err)
+	}
+	return n, nil
+}
+
+var errColumnType = errors.New("a column holds the wrong type of value")
+
+// damaged returns the ErrCorrupt for the row with this id.
+func damaged(id string, cause error) error {
+	return fmt.Errorf("%w: nodes row %.70q: %w", store.ErrCorrupt, id, cause)
+}
+
+func (c *conn) get(id node.ID) (*node.Node, error) {
+	r, err := c.rowWhere(`WHERE id = ?`, id.String())
+	if err != nil {
+		return nil, err
+	}
+	if r == nil {
+		return nil, store.NodeNotFound(id)
+	}
+	return c.rebuild(r)
+}
+
+func (c *conn) exists(id node.ID) (bool, error) {
+	n, err := c.count(`SELECT count(*) FROM nodes WHERE id = ?`, id.String())
+	return n > 0, err
+}
+
+// ids returns the ids that a query selects.
+func (c *conn) ids(query string, args ...any) ([]node.ID, error) {
+	values, err := column[any](c, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	ids := make([]node.ID, len(values))
+	for i, v := range values {
+		text, _ := v.(string)
+		if ids[i], err = node.ParseID(text); err != nil {
+			return nil, damaged(fmt.Sprintf("%s", v), errors.New("its id is not text of 64 lowercase hex digits"))
+		}
+	}
+	return ids, nil
+}
+
+func (c *conn) insert(n *node.Node) (err error) {
+	if n.Attempt() > math.MaxInt64 {
+		return fmt.Errorf("%w: put %s: %w: SQLite holds attempts below 2^63, not %d",
+			store.ErrInvalid, n.ID(), errors.ErrUnsupported, n.Attempt())
+	}
+	f := flatnode.Of(n)
+	if f.Payload, err = c.deflate(f.ID, f.Payload); err != nil {
+		return err
+	}
+	return c.exec(`INSERT INTO nodes (id, parent, kind, attempt, payload, result, result_digest, meta) VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
+		f.ID, f.Parent, f.Kind, f.Attempt, f.Payload, f.Result, f.ResultDigest, f.Meta)
+}

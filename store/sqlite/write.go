@@ -1,0 +1,128 @@
+package sqlite
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"iter"
+	"regexp"
+
+	"github.com/hashrope/rope/node"
+	"github.com/hashrope/rope/store"
+)
+
+// Put implements store.Store.
+func (s *Store) Put(ctx context.Context, n *node.Node) error {
+	_, err := s.Apply(ctx, store.Put{Node: n})
+	return err
+}
+
+// PatchMeta implements store.Store.
+func (s *Store) PatchMeta(ctx context.Context, id node.ID, patch node.Meta) error {
+	_, err := s.Apply(ctx, store.PatchMeta{Node: id, Patch: patch})
+	return err
+}
+
+// Apply implements store.Store.
+func (s *Store) Apply(ctx context.Context, ops ...store.Op) (store.Receipt, error) {
+	return s.ApplyStream(ctx, func(yield func(store.Op, error) bool) {
+		for _, op := range ops {
+			if !yield(op, nil) {
+				return
+			}
+		}
+	})
+}
+
+// ApplyStream implements store.Streamer. It waits up to 30 seconds for a writer
+// in another process.
+func (s *Store) ApplyStream(ctx context.Context, ops iter.Seq2[store.Op, error]) (store.Receipt, error) {
+	if s.writer == nil {
+		return store.Receipt{}, s.reader.use(ctx, func(*conn) error { return store.ErrReadOnly })
+	}
+	var receipt store.Receipt
+	err := s.writer.use(ctx, func(c *conn) error {
+		return c.transact(beginWrite, func() error {
+			t := &tx{conn: c, released: make(map[string]bool)}
+			for op, err := range ops {
+				if err = cmp.Or(err, ctx.Err()); err == nil {
+					err = store.Execute(t, op, &receipt)
+				}
+				if err != nil {
+					return err
+				}
+			}
+			return cmp.Or(t.sweep(), ctx.Err())
+		})
+	})
+	if err != nil {
+		return store.Receipt{}, err
+	}
+	return receipt, nil
+}
+
+// tx is a store.Tx.
+type tx struct {
+	*conn
+	released map[string]bool // the blobs of the nodes that were removed
+}
+
+var errNoRefs = fmt.Errorf("%w: Pollard's SQLite schema cannot hold refs", errors.ErrUnsupported)
+
+func (t *tx) Exists(id node.ID) (bool, error)        { return t.exists(id) }
+func (t *tx) Get(id node.ID) (*node.Node, error)     { return t.get(id) }
+func (t *tx) Insert(n *node.Node) error              { return t.insert(n) }
+func (t *tx) Ref(string) (node.ID, error)            { return node.ID{}, errNoRefs }
+func (t *tx) SetRef(string, node.ID) error           { return errNoRefs }
+func (t *tx) Held(node.ID) (store.Hold, bool, error) { return store.Hold{}, false, nil }
+
+func (t *tx) SetMeta(id node.ID, meta node.Meta) error {
+	return t.exec(`UPDATE nodes SET meta = ? WHERE id = ?`, meta.String(), id.String())
+}
+
+func (t *tx) Remove(top node.ID) (int, error) {
+	id := top.String()
+	err := t.eachRef(func(digest string) { t.released[digest] = true }, withBelow+`SELECT payload FROM nodes WHERE id IN below`, id)
+	if err != nil {
+		return 0, err
+	}
+	if err := t.exec(withBelow+`DELETE FROM blob_literals WHERE node_id IN below`, id); err != nil {
+		return 0, err
+	}
+	if err := t.exec(withBelow+`DELETE FROM nodes WHERE id IN below`, id); err != nil {
+		return 0, err
+	}
+	return t.count(`SELECT changes()`)
+}
+
+// sweep deletes the released blobs that no payload names any more. The schema
+// does not say who uses a blob, so this reads every payload, once for the batch.
+func (t *tx) sweep() error {
+	if len(t.released) == 0 {
+		return nil
+	}
+	err := t.eachRef(func(digest string) { delete(t.released, digest) }, `SELECT payload FROM nodes WHERE instr(payload, '__pollard_ref')`)
+	for digest := range t.released {
+		if err == nil {
+			err = t.exec(`DELETE FROM blobs WHERE digest = ?`, digest)
+		}
+	}
+	return err
+}
+
+// anyRef finds a reference however another writer spaced its JSON.
+var anyRef = regexp.MustCompile(`__pollard_ref"\s*:\s*"([0-9a-f]{64})"`)
+
+// eachRef calls f with each digest that the payloads of a query may refer to.
+func (t *tx) eachRef(f func(digest string), query string, args ...any) error {
+	return t.each(func(rows *sql.Rows) error {
+		var payload sql.RawBytes
+		err := rows.Scan(&payload)
+		for _, match := range anyRef.FindAllSubmatch(payload, -1) {
+			f(string(match[1]))
+		}
+		return err
+	}, query, args...)
+}
