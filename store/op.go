@@ -1,12 +1,16 @@
 package store
 
-import "github.com/hashrope/rope/node"
+import (
+	"github.com/hashrope/rope/arbiter"
+	"github.com/hashrope/rope/node"
+)
 
 // MaxRefName is the longest name of a ref, in bytes. A name is UTF-8 without
 // control characters, and is not empty.
 const MaxRefName = 1024
 
-// Op is one operation of a batch: a Put, PatchMeta, SetRef, CheckRef or Drop.
+// Op is one operation of a batch: a Put, PatchMeta, SetRef, CheckRef or Drop, or on
+// an Arbiter a Reserve, Settle, Release, Renew or MergeLedger.
 type Op interface {
 	execute(tx Tx, r *Receipt) error
 }
@@ -51,4 +55,6 @@ type Receipt struct {
 	Added     int // nodes that were not stored before
 	Conflicts int // results added to "result_conflicts"
 	Dropped   int // nodes removed
+
+	Ledger arbiter.Tally // reservations made, settled, late, released and renewed
 }

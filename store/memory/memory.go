@@ -7,6 +7,7 @@ import (
 	"context"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/tidwall/btree"
 
@@ -15,18 +16,23 @@ import (
 )
 
 // Store is a store.Store in memory. It keeps the nodes that it is given, which
-// are immutable, and so shares whatever they share. It keeps no times.
+// are immutable, and so shares whatever they share. It keeps no times of runs.
 type Store struct {
 	mu    sync.RWMutex
 	nodes map[node.ID]*entry // nil once closed
 	runs  *btree.BTreeG[*run]
 	refs  *btree.BTreeG[store.Ref]
+
+	ledger *btree.Map[string, string]
+	clock  func() time.Time
+	time   int64 // the latest reading of the clock, in microseconds
 }
 
 var _ interface {
 	store.Store
 	store.Catalog
 	store.Sealer
+	store.Arbiter
 } = (*Store)(nil)
 
 // entry is a node's place in its tree.
@@ -47,10 +53,25 @@ type run struct {
 	nodes   int // 0 once dropped
 }
 
-// New returns an empty store.
-func New() *Store {
+// Options configures a Store.
+type Options struct {
+	// Clock gives the time for leases and windows. If it goes back, time stands
+	// still. The default is time.Now.
+	Clock func() time.Time
+}
+
+// New returns an empty store with the default options.
+func New() *Store { return NewWith(Options{}) }
+
+// NewWith returns an empty store.
+func NewWith(opts Options) *Store {
+	if opts.Clock == nil {
+		opts.Clock = time.Now
+	}
 	return &Store{
-		nodes: map[node.ID]*entry{},
+		ledger: new(btree.Map[string, string]),
+		clock:  opts.Clock,
+		nodes:  map[node.ID]*entry{},
 		runs: btree.NewBTreeG(func(a, b *run) bool {
 			return cmp.Or(strings.Compare(a.label, b.label), a.root.Compare(b.root)) < 0
 		}),
@@ -73,7 +94,7 @@ func (s *Store) Apply(ctx context.Context, ops ...store.Op) (store.Receipt, erro
 	if err := s.usable(ctx); err != nil {
 		return store.Receipt{}, err
 	}
-	t := tx{s: s}
+	t := tx{s: s, ledger: ledgerTx{ledgerView: ledgerView{s.ledger}}}
 	var receipt store.Receipt
 	for _, op := range ops {
 		if err := store.Execute(&t, op, &receipt); err != nil {
@@ -100,6 +121,6 @@ func (s *Store) PatchMeta(ctx context.Context, id node.ID, patch node.Meta) erro
 func (s *Store) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.nodes, s.runs, s.refs = nil, nil, nil
+	s.nodes, s.runs, s.refs, s.ledger = nil, nil, nil, nil
 	return nil
 }

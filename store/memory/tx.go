@@ -3,6 +3,7 @@ package memory
 import (
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/hashrope/rope/node"
 	"github.com/hashrope/rope/store"
@@ -10,11 +11,16 @@ import (
 
 // tx changes the store in place, under its write lock, and notes how to undo each change.
 type tx struct {
-	s    *Store
-	undo []func()
+	s      *Store
+	undo   []func()
+	ledger ledgerTx
+	now    time.Time // zero until it is asked for
 }
 
+var _ store.LedgerTx = (*tx)(nil)
+
 func (t *tx) rollBack() {
+	t.ledger.rollBack()
 	for _, undo := range slices.Backward(t.undo) {
 		undo()
 	}
@@ -64,8 +70,13 @@ func (t *tx) SetRef(name string, id node.ID) error {
 	return nil
 }
 
-func (t *tx) Held(top node.ID) (hold store.Hold, held bool, _ error) {
+func (t *tx) Held(top node.ID) (hold store.Hold, held bool, err error) {
 	for e := range t.s.nodes[top].subtree() {
+		if t.s.ledger.Len() > 0 {
+			if hold, held, err = t.reserved(e); held || err != nil {
+				break
+			}
+		}
 		if e.refs == 0 {
 			continue
 		}
@@ -77,7 +88,7 @@ func (t *tx) Held(top node.ID) (hold store.Hold, held bool, _ error) {
 		})
 		break
 	}
-	return hold, held, nil
+	return hold, held, err
 }
 
 // attach adds a subtree to the store.

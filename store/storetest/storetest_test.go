@@ -202,5 +202,5 @@ func TestWithReopens(t *testing.T) {
 			s := memory.New()
 			return journaled{s, j}, errOf(s.Apply(t.Context(), slices.Concat(j.batches...)...))
 		}
-	})
+	}, Nodes, Refs, HugeAttempts)
 }

@@ -1,0 +1,125 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"strconv"
+	"time"
+
+	"github.com/hashrope/rope/arbiter"
+	"github.com/hashrope/rope/node"
+)
+
+// Arbiter is a store that keeps a ledger, so that its users can share budgets. Its
+// batches take Reserve, Settle, Release, Renew and MergeLedger.
+type Arbiter interface {
+	// ViewLedger calls read with the committed ledger and the store's time, and
+	// returns its error. read must not keep the view or call this store. A store
+	// across a network may show commits that are made while read runs.
+	ViewLedger(ctx context.Context, read func(v arbiter.View, now time.Time) error) error
+}
+
+func viewLedger(ctx context.Context, r Reader, read func(arbiter.View, time.Time) error) error {
+	a, ok := r.(Arbiter)
+	if !ok {
+		return errNoLedger
+	}
+	return ledgerError(a.ViewLedger(ctx, read))
+}
+
+// Ledger is the state of a store's budgets.
+type Ledger struct {
+	Time         time.Time             `json:"time"`
+	Accounts     []arbiter.Account     `json:"accounts"`
+	Reservations []arbiter.Reservation `json:"reservations"` // the live ones
+}
+
+// ReadLedger lists a store's budgets, windows and live reservations.
+// It fails with errors.ErrUnsupported unless r is an Arbiter.
+func ReadLedger(ctx context.Context, r Reader) (l Ledger, _ error) {
+	err := viewLedger(ctx, r, func(v arbiter.View, now time.Time) (err error) {
+		l.Time = now.UTC()
+		if l.Accounts, err = gather(arbiter.Accounts(v, now)); err == nil {
+			l.Reservations, err = gather(arbiter.Live(v, now))
+		}
+		return err
+	})
+	if err != nil {
+		return Ledger{}, err
+	}
+	return l, nil
+}
+
+func gather[T any](seq iter.Seq2[T, error]) ([]T, error) {
+	items := []T{}
+	for item, err := range seq {
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, item)
+	}
+	return items, nil
+}
+
+// ReservationHold returns the Hold of a reservation on a node.
+func ReservationHold(reservation string, id node.ID) Hold {
+	return Hold{Node: id, By: "reservation " + strconv.Quote(reservation)}
+}
+
+// LiveHolds lists the nodes that a ledger's live reservations hold. It is for LedgerTx.Held.
+func LiveHolds(v arbiter.View, now time.Time) (holds []Hold, _ error) {
+	for r, err := range arbiter.Live(v, now) {
+		if err != nil {
+			return nil, err
+		}
+		if id := node.ID(r.Hold); !id.IsZero() {
+			holds = append(holds, ReservationHold(r.ID, id))
+		}
+	}
+	return holds, nil
+}
+
+// LedgerHolds is LiveHolds of a store. One that keeps no ledger has none.
+func LedgerHolds(ctx context.Context, r Reader) (holds []Hold, _ error) {
+	err := viewLedger(ctx, r, func(v arbiter.View, now time.Time) (err error) {
+		holds, err = LiveHolds(v, now)
+		return err
+	})
+	if errors.Is(err, errors.ErrUnsupported) {
+		return nil, nil
+	}
+	return holds, err
+}
+
+// CopyLedger merges the ledger of src into that of dst, which is another store, and
+// returns how many records changed it. It commits in several batches, and is safe to
+// repeat, after an error or when src has spent more. If src keeps no ledger it does nothing.
+func CopyLedger(ctx context.Context, dst Store, src Reader) (merged int, _ error) {
+	if _, ok := src.(Arbiter); !ok {
+		return 0, nil
+	}
+	err := viewLedger(ctx, src, func(v arbiter.View, now time.Time) error {
+		var part []arbiter.Record
+		flush := func() error {
+			if len(part) == 0 {
+				return nil
+			}
+			receipt, err := dst.Apply(ctx, MergeLedger{Records: part})
+			merged, part = merged+receipt.Ledger.Merged, nil
+			return err
+		}
+		merged = 0
+		for record, err := range arbiter.Dump(v, now) {
+			if err == nil && len(part) == arbiter.MaxItems {
+				err = flush()
+			}
+			if err != nil {
+				return err
+			}
+			part = append(part, record)
+		}
+		return flush()
+	})
+	return merged, err
+}
