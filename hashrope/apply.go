@@ -126,7 +126,7 @@ func (a *applier) apply(e *event, f *facts) (err error) {
 	case e.typ == seal.DropEvent:
 		err = a.applyDrop(e, f.detail)
 	default:
-		err = badEventf(e.number, "unknown %s", e.typ)
+		err = a.applyLedger(e, f.detail)
 	}
 	if err != nil {
 		return err

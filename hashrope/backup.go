@@ -114,9 +114,7 @@ func (b *backup) copy(ctx context.Context, all bool) (err error) {
 	}
 	defer func() { err = errors.Join(err, lock.Close()) }()
 	// The copy's index may have keys of what has been erased since. It goes first, so that a crash cannot leave it.
-	dropIndex := func() error {
-		return errors.Join(index.Remove(fsys, filepath.Join(b.dst, indexName)), fsys.SyncDir(b.dst))
-	}
+	dropIndex := func() error { return index.Remove(fsys, filepath.Join(b.dst, indexName)) }
 	copied, err := b.s.log.CopyTo(filepath.Join(b.dst, logName), all, ctx.Err, dropIndex)
 	b.report.Segments, b.report.CopiedSegments, b.report.CopiedBytes = len(b.s.log.Segments()), copied.Segments, copied.Bytes
 	return err

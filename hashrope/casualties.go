@@ -52,6 +52,9 @@ func (a *audit) casualties() (c casualties, err error) {
 		trace, traced := traces[number]
 		id, isMeta := hex.EncodeToString(trace.Slot), trace.IsMeta
 		switch e := lost.event; {
+		case e != nil && e.typ == seal.LedgerEvent:
+			c.unknown++
+			continue
 		case e != nil && (e.erased || !e.typ.Erasable()):
 			continue
 		case e != nil:
@@ -107,13 +110,8 @@ func (a *audit) runNames() map[uint64]RunName {
 	unnamed := map[uint64]bool{}
 	for _, f := range a.faults {
 		for root := range f.roots.all() {
-			e, err := a.s.plain.event(root)
-			if err != nil || !e.isNode() {
-				unnamed[root] = true
-				continue
-			}
-			label, err := a.s.plain.label(e)
-			names[root], unnamed[root] = RunName{Root: e.id, Label: label}, err != nil
+			name, err := a.s.plain.runName(root)
+			names[root], unnamed[root] = name, err != nil
 		}
 	}
 	if a.stored == nil || !slices.Contains(slices.Collect(maps.Values(unnamed)), true) {

@@ -1,22 +1,29 @@
 package hashrope
 
 import (
+	"context"
 	"fmt"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/hashrope/rope/arbiter"
+	ledgermetrics "github.com/hashrope/rope/arbiter/metrics"
+	"github.com/hashrope/rope/store"
 )
 
 // metrics is the store's Prometheus metrics. A nil *metrics keeps none, at no cost.
 type metrics struct {
 	registerer prometheus.Registerer
 	registered []prometheus.Collector
+	ledger     *ledgermetrics.Collector
 
 	puts, bytesIn, bytesShared, bytesStored, hits, misses prometheus.Counter
 	groupSize, syncSeconds, readSeconds                   prometheus.Histogram
 }
 
-func newMetrics(registerer prometheus.Registerer) (*metrics, error) {
+func newMetrics(s *Store) (*metrics, error) {
+	registerer := s.opts.Registerer
 	if registerer == nil {
 		return nil, nil
 	}
@@ -45,7 +52,14 @@ func newMetrics(registerer prometheus.Registerer) (*metrics, error) {
 		syncSeconds: histogram("sync_seconds", "Time to write and sync one group.", 25e-6, 3),
 		readSeconds: histogram("read_seconds", "Time for one Get.", 1e-6, 3),
 	}
-	for _, c := range all {
+	m.ledger = ledgermetrics.New(func() (live int, err error) {
+		err = s.ViewLedger(context.Background(), func(v arbiter.View, now time.Time) (err error) {
+			live, err = arbiter.CountLive(v, now)
+			return err
+		})
+		return live, err
+	})
+	for _, c := range append(all, m.ledger) {
 		if err := registerer.Register(c); err != nil {
 			m.unregister()
 			return nil, fmt.Errorf("register metrics: %w", err)
@@ -74,6 +88,12 @@ func (m *metrics) start() (t time.Time) {
 func (m *metrics) read(start time.Time) {
 	if m != nil {
 		m.readSeconds.Observe(time.Since(start).Seconds())
+	}
+}
+
+func (m *metrics) applied(receipt store.Receipt, err error) {
+	if m != nil {
+		m.ledger.Observe(receipt.Ledger, err)
 	}
 }
 

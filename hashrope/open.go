@@ -36,15 +36,16 @@ func Open(dir string, opts Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.metrics, err = newMetrics(opts.Registerer); err == nil {
-		if opts.ReadOnly {
-			err = s.openReader()
-		} else {
-			err = s.openWriter(context.Background(), false, nil)
-		}
+	if opts.ReadOnly {
+		err = s.openReader()
+	} else {
+		err = s.openWriter(context.Background(), false, nil)
 	}
 	if err != nil {
 		return nil, s.abandon(err)
+	}
+	if s.metrics, err = newMetrics(s); err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }

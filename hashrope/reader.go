@@ -173,6 +173,17 @@ func (r *reader) label(root *event) (string, error) {
 	return node.Restore(root.id, node.ID{}, root.kind, 0, payload, frag.Text{}, frag.Text{}).Label(), err
 }
 
+// runName names the run of a root event, as far as it can.
+func (r *reader) runName(root uint64) (name RunName, err error) {
+	name.Event = root
+	e, err := r.nodeEvent(root)
+	if err == nil {
+		name.Root = e.id
+		name.Label, err = r.label(e)
+	}
+	return name, err
+}
+
 // child is a node with what orders it among its siblings.
 type child struct {
 	number uint64

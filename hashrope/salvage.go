@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/hashrope/rope/disk"
+	"github.com/hashrope/rope/seal"
 	"github.com/hashrope/rope/store"
 )
 
@@ -31,8 +32,8 @@ type SalvageReport struct {
 
 // Salvage copies all that is intact in the store in dir to a new store in dst, which
 // must be empty or missing, and leaves the original as it is. A node is intact if its
-// id and result check out, and its ancestors' do. Run seals and commit times carry
-// over. The copy has a store id and a log of its own, so checkpoints do not.
+// id and result check out, and its ancestors' do. Run seals, refs, budgets and commit
+// times carry over. The copy has a store id and a log of its own, so checkpoints do not.
 func Salvage(ctx context.Context, dir, dst string, opts Options, progress Progress) (report SalvageReport, err error) {
 	a, err := startAudit(dir, opts)
 	if err != nil {
@@ -102,14 +103,14 @@ func (c *casualties) salvageReport(a *audit) SalvageReport {
 
 // copier batches operations that keep their original commit times.
 type copier struct {
-	to    *Store
-	ops   []store.Op
-	times []int64
-	bytes int
+	to        *Store
+	ops       []store.Op
+	originals []original
+	bytes     int
 }
 
-func (c *copier) add(ctx context.Context, op store.Op, time int64, bytes int) error {
-	c.ops, c.times, c.bytes = append(c.ops, op), append(c.times, time), c.bytes+bytes
+func (c *copier) add(ctx context.Context, op store.Op, from original, bytes int) error {
+	c.ops, c.originals, c.bytes = append(c.ops, op), append(c.originals, from), c.bytes+bytes
 	if len(c.ops) < partOps && c.bytes < partBytes {
 		return nil
 	}
@@ -117,8 +118,8 @@ func (c *copier) add(ctx context.Context, op store.Op, time int64, bytes int) er
 }
 
 func (c *copier) flush(ctx context.Context) error {
-	_, err := c.to.applyAt(ctx, c.ops, c.times)
-	c.ops, c.times, c.bytes = nil, nil, 0
+	_, err := c.to.applyAt(ctx, c.ops, c.originals)
+	c.ops, c.originals, c.bytes = nil, nil, 0
 	return err
 }
 
@@ -134,6 +135,8 @@ func (a *audit) copyTo(ctx context.Context, to *Store, progress func(done uint64
 		e, err := r.event(number)
 		if err == nil && e.isNode() {
 			err = c.addNode(ctx, r, e)
+		} else if err == nil && e.typ == seal.LedgerEvent {
+			err = c.addEntry(ctx, r, e)
 		}
 		if err != nil {
 			return 0, err
@@ -141,13 +144,21 @@ func (a *audit) copyTo(ctx context.Context, to *Store, progress func(done uint64
 	}
 	for ref, err := range a.s.Refs(ctx, "") {
 		if err == nil {
-			err = c.add(ctx, store.SetRef(ref), 0, 0)
+			err = c.add(ctx, store.SetRef(ref), original{}, 0)
 		}
 		if refs++; err != nil {
 			return 0, err
 		}
 	}
 	return refs, c.flush(ctx)
+}
+
+func (c *copier) addEntry(ctx context.Context, r *reader, e *event) error {
+	entry, err := r.text(e, detailText, false)
+	if err != nil {
+		return err
+	}
+	return c.add(ctx, nil, original{e.time, entry.String()}, entry.Len())
 }
 
 // addNode adds the node of an event, unless it has been dropped.
@@ -160,5 +171,5 @@ func (c *copier) addNode(ctx context.Context, r *reader, e *event) error {
 	if err != nil {
 		return err
 	}
-	return c.add(ctx, store.Put{Node: n}, e.time, n.Size())
+	return c.add(ctx, store.Put{Node: n}, original{time: e.time}, n.Size())
 }

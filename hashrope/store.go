@@ -13,6 +13,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
@@ -48,7 +49,8 @@ type Store struct {
 	committer *committer // nil if read-only
 	broken    error      // why index cannot be used: store.ErrClosed, or a failed repair
 
-	sealing   sync.Mutex // stands in for the commit lock when a read-only store keeps a seal
+	sealing   sync.Mutex   // stands in for the commit lock when a read-only store keeps a seal
+	clock     atomic.Int64 // see now
 	closing   chan struct{}
 	closeOnce sync.Once
 }
@@ -58,6 +60,7 @@ var _ interface {
 	store.Streamer
 	store.Catalog
 	store.Sealer
+	store.Arbiter
 	store.Collector
 	store.PrunedLister
 } = (*Store)(nil)

@@ -1,7 +1,6 @@
 package hashrope
 
 import (
-	"context"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -11,13 +10,6 @@ import (
 	"github.com/hashrope/rope/store"
 	"github.com/hashrope/rope/store/storetest"
 )
-
-const testDir = "/store"
-
-// cramped makes a small test roll segments, flush the index and evict from the caches.
-func cramped(fs *simfs.FS) Options {
-	return Options{FS: fs, SegmentBytes: 8 << 10, IndexBufferKeys: 64, CacheBytes: 64 << 10}
-}
 
 // opener returns the factory for a suite. Each store is verified when its test ends.
 func opener(place func(testing.TB) (string, Options)) storetest.Open {
@@ -37,7 +29,6 @@ func TestConformanceCramped(t *testing.T) {
 }
 
 func TestAgainstMemoryStore(t *testing.T) {
-	ctx := context.Background()
 	storemodel.Check(t, opener(func(testing.TB) (string, Options) { return testDir, cramped(simfs.New()) }),
 		storemodel.Action{Name: "gc", Run: func(t *rapid.T, s, model store.Store) {
 			got, err := store.GC(ctx, s, store.GCOptions{})

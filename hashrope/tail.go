@@ -123,12 +123,9 @@ func (t *tailer) page(r *reader) (entries []Entry, more bool, err error) {
 }
 
 func (r *reader) entry(p place) (Entry, error) {
-	root, err := r.nodeEvent(p.event.root)
-	if err != nil {
-		return Entry{}, err
-	}
-	entry := Entry{Event: p.Event, Time: timeOf(p.event.time), Root: root.id}
-	if entry.Label, err = r.label(root); err == nil {
+	run, err := r.runName(p.event.root)
+	entry := Entry{Event: p.Event, Time: timeOf(p.event.time), Root: run.Root, Label: run.Label}
+	if err == nil {
 		entry.Node, err = r.node(p.event, p.Meta, false)
 	}
 	return entry, err

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/hashrope/rope/arbiter"
 	"github.com/hashrope/rope/index"
 	"github.com/hashrope/rope/intern"
 	"github.com/hashrope/rope/internal/frag"
@@ -54,13 +55,15 @@ type txn struct {
 	}
 }
 
+var _ store.LedgerTx = (*txn)(nil)
+
 // begin points the txn at the state after the given groups, newest first.
 func (t *txn) begin(s *Store, mark *index.Mark, newer, older *batch) {
 	if t.batch.layer == nil {
 		t.batch.layer = index.NewLayer()
 	}
 	t.batch.mark, t.receipt = *mark, store.Receipt{}
-	t.now = max(s.opts.Clock().UnixMicro(), mark.Time)
+	t.now = s.now(mark.Time)
 	t.base = reader{s: s, view: s.index.View(t.batch.layer, newer.layer, older.layer), unwritten: [...][]*event{nil, newer.events, older.events}}
 	t.applier = applier{reader: &t.base, layer: t.batch.layer, mark: &t.batch.mark}
 }
@@ -73,8 +76,14 @@ func (t *txn) end() {
 	clear(t.found[:])
 }
 
+// original is what Salvage carries over beside an operation.
+type original struct {
+	time  int64
+	entry string // of the ledger, in place of the operation
+}
+
 // execute runs operations by the shared rules. Nodes without a draft are interned here.
-func (t *txn) execute(ops []store.Op, drafts []draft, times []int64) error {
+func (t *txn) execute(ops []store.Op, drafts []draft, originals []original) error {
 	t.drafts, t.next = drafts, 0
 	for i, op := range ops {
 		t.op, t.emptyAt = i, 0
@@ -82,11 +91,19 @@ func (t *txn) execute(ops []store.Op, drafts []draft, times []int64) error {
 		if drafted {
 			t.emptyAt = drafts[t.next].emptyAt
 		}
-		if times != nil {
-			t.now = max(times[i], t.batch.mark.Time)
+		var from original
+		if originals != nil {
+			from = originals[i]
+			t.now = max(from.time, t.batch.mark.Time)
 		}
 		before := t.next
-		if err := store.Execute(t, op, &t.receipt); err != nil {
+		var err error
+		if from.entry != "" {
+			err = t.Record(from.entry)
+		} else {
+			err = store.Execute(t, op, &t.receipt)
+		}
+		if err != nil {
 			return err
 		}
 		if drafted && t.next == before {
@@ -248,24 +265,32 @@ func (t *txn) Held(top node.ID) (hold store.Hold, held bool, err error) {
 	if err != nil {
 		return hold, false, err
 	}
-	var holdErr error
+	// Most stores have no live reservation, and then no node has to be read.
+	reserved, holdErr := false, error(nil)
+	for _, err := range arbiter.Live(t.Ledger(), t.Now()) {
+		reserved, holdErr = true, err
+		break
+	}
 	err = t.descend(p.Event, func(number uint64, f *index.Family) bool {
-		hold, held, holdErr = t.hold(number, f)
+		if holdErr == nil && (reserved || len(f.Refs) > 0) {
+			hold, held, holdErr = t.hold(number, f)
+		}
 		return !held && holdErr == nil
 	})
 	return hold, held, errors.Join(err, holdErr)
 }
 
 // hold returns a hold on the node that an event stored, if there is one.
-func (r *reader) hold(number uint64, f *index.Family) (store.Hold, bool, error) {
-	if len(f.Refs) == 0 {
-		return store.Hold{}, false, nil
-	}
-	e, err := r.nodeEvent(number)
+func (t *txn) hold(number uint64, f *index.Family) (store.Hold, bool, error) {
+	e, err := t.nodeEvent(number)
 	if err != nil {
 		return store.Hold{}, false, err
 	}
-	return store.RefHold(store.Ref{Name: f.Refs[0], Node: e.id}), true, nil
+	if len(f.Refs) > 0 {
+		return store.RefHold(store.Ref{Name: f.Refs[0], Node: e.id}), true, nil
+	}
+	id, held, err := arbiter.HeldBy(t.Ledger(), arbiter.Node(e.id), t.Now())
+	return store.ReservationHold(id, e.id), held, err
 }
 
 // Remove implements store.Tx. The bytes stay in the log until GC.

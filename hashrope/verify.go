@@ -168,6 +168,8 @@ func (v *verifier) concludeIndex() {
 	}
 }
 
+const sealMismatch = "the run does not match it: a node or a result was changed or removed"
+
 func (v *verifier) checkSeals() error {
 	r := v.s.read()
 	defer r.close()
@@ -203,7 +205,7 @@ func (v *verifier) checkSeals() error {
 		case drop >= 0:
 			v.add(place, fmt.Sprintf("the run does not match it; event %d dropped a branch, so a seal from before that cannot be confirmed", v.erasures[drop].Event)).roots.set(p.event.root, true)
 		default:
-			v.add(place, "the run does not match it: a node or a result was changed or removed").roots.set(p.event.root, true)
+			v.add(place, sealMismatch).roots.set(p.event.root, true)
 		}
 	}
 	return nil

@@ -21,8 +21,8 @@ func (s *Store) Apply(ctx context.Context, ops ...store.Op) (store.Receipt, erro
 	return s.applyAt(ctx, ops, nil)
 }
 
-// applyAt is Apply with a commit time for each operation, or with nil for the clock's.
-func (s *Store) applyAt(ctx context.Context, ops []store.Op, times []int64) (receipt store.Receipt, err error) {
+// applyAt is Apply with an original for each operation, or with nil.
+func (s *Store) applyAt(ctx context.Context, ops []store.Op, originals []original) (receipt store.Receipt, err error) {
 	err = s.write(ctx, 1, func() (err error) {
 		// A race is settled by drafting again, and in the end by drafting under the lock.
 		for tries := 0; ; tries++ {
@@ -34,13 +34,13 @@ func (s *Store) applyAt(ctx context.Context, ops []store.Op, times []int64) (rec
 					return err
 				}
 			}
-			receipt, err = s.committer.commit(ctx, func(t *txn) error { return t.execute(ops, drafts, times) })
+			receipt, err = s.committer.commit(ctx, func(t *txn) error { return t.execute(ops, drafts, originals) })
 			if !errors.Is(err, errRaced) {
 				return err
 			}
 		}
 	})
-	if err != nil {
+	if s.metrics.applied(receipt, err); err != nil {
 		return store.Receipt{}, err
 	}
 	return receipt, nil
@@ -124,7 +124,7 @@ func (s *Store) ApplyStream(ctx context.Context, ops iter.Seq2[store.Op, error])
 		receipt = st.txn.receipt
 		return spent, st.failure
 	})
-	if err != nil {
+	if s.metrics.applied(receipt, err); err != nil {
 		return store.Receipt{}, err
 	}
 	return receipt, nil

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -159,6 +160,11 @@ func (g *guardFS) inMemory(name string) bool {
 func (g *guardFS) PathJoin(elem ...string) string { return filepath.ToSlash(filepath.Join(elem...)) }
 
 func (g *guardFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	// Pebble makes a marker that names a new manifest with no directory sync between
+	// the two, and a crash could keep only the marker.
+	if strings.HasPrefix(filepath.Base(name), "marker.manifest.") {
+		g.change(func() error { return g.disk.SyncDir(filepath.Dir(name)) })
+	}
 	var f disk.File
 	if g.change(func() (err error) { f, err = g.disk.Create(name); return err }) {
 		return &guardFile{fs: g, name: name, disk: f}, nil

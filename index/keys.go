@@ -7,6 +7,7 @@ import (
 
 // The first byte of each key. docs/format.md has the layouts.
 const (
+	ledgerKey   = 'a' // the arbiter's own keys
 	familyKey   = 'c' // a node's metadata events, children and holds
 	refKey      = 'f'
 	labelKey    = 'l'

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"path/filepath"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -103,6 +104,10 @@ func Remove(fsys disk.FS, dir string) error {
 	}
 	if _, err := fsys.Stat(dir); err == nil {
 		if err := fsys.Rename(dir, dir+oldSuffix); err != nil {
+			return err
+		}
+		// Or a crash could bring the name back, with only some of the files.
+		if err := fsys.SyncDir(filepath.Dir(dir)); err != nil {
 			return err
 		}
 	}

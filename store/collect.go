@@ -52,10 +52,16 @@ type PrunedLister interface {
 	Pruned(ctx context.Context) iter.Seq2[node.ID, error]
 }
 
-var prunedMark, _ = node.ParseMeta([]byte(`{"pruned":true}`))
+var (
+	prunedMark, _   = node.ParseMeta([]byte(`{"pruned":true}`))
+	unprunedMark, _ = node.ParseMeta([]byte(`{"pruned":false}`))
+)
 
 // Prune returns the operation that marks a subtree for GC.
 func Prune(top node.ID) Op { return PatchMeta{Node: top, Patch: prunedMark} }
+
+// Unprune returns the operation that takes Prune's mark off a node.
+func Unprune(top node.ID) Op { return PatchMeta{Node: top, Patch: unprunedMark} }
 
 // RunsBefore lists the runs whose newest event was committed before a time.
 // It fails with errors.ErrUnsupported on a store that keeps no times.
@@ -147,7 +153,11 @@ func holds(ctx context.Context, r Reader) (map[node.ID][]string, error) {
 			all[ref.Node] = append(all[ref.Node], RefHold(ref).By)
 		}
 	}
-	return all, nil
+	reserved, err := LedgerHolds(ctx, r)
+	for _, hold := range reserved {
+		all[hold.Node] = append(all[hold.Node], hold.By)
+	}
+	return all, err
 }
 
 type collection struct {

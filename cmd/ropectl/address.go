@@ -1,0 +1,179 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hashrope/rope/hashrope"
+	"github.com/hashrope/rope/internal/termtext"
+	"github.com/hashrope/rope/node"
+	"github.com/hashrope/rope/store"
+)
+
+// access is what a verb does with a store.
+type access int
+
+const (
+	reading  access = iota
+	changing        // writes to a store that must exist
+	creating        // writes, and makes the store if there is none
+)
+
+// A scheme opens the addresses that start with one of its prefixes. Any other address is a directory.
+type scheme struct {
+	form     string // for the help text
+	prefixes []string
+	open     func(a *app, address string, mode access) (store.Store, error)
+}
+
+// schemes is filled by each scheme's file.
+var schemes []scheme
+
+func addressForms() string {
+	forms := []string{"DIR"}
+	for _, s := range schemes {
+		forms = append(forms, s.form)
+	}
+	return strings.Join(forms, ", ")
+}
+
+func schemeOf(address string) (scheme, bool) {
+	for _, s := range schemes {
+		if slices.ContainsFunc(s.prefixes, func(p string) bool { return strings.HasPrefix(address, p) }) {
+			return s, true
+		}
+	}
+	return scheme{}, false
+}
+
+var urlScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+://`)
+
+// directoryOf returns an address if it is that of an embedded store.
+func directoryOf(address string) (dir string, ok bool) {
+	_, other := schemeOf(address)
+	return address, !other && !urlScheme.MatchString(address)
+}
+
+func (a *app) openAddress(address string, mode access) (store.Store, error) {
+	if s, ok := schemeOf(address); ok {
+		return s.open(a, address, mode)
+	}
+	dir, ok := directoryOf(address)
+	if !ok {
+		// Only the scheme is repeated, since the rest may hold a password.
+		return nil, fmt.Errorf("unknown kind of store %q; an address is one of: %s", urlScheme.FindString(address), addressForms())
+	}
+	opts := a.engineOptions()
+	opts.ReadOnly, opts.MustExist = mode == reading, mode == changing
+	s, err := hashrope.Open(dir, opts)
+	if err != nil {
+		return nil, advise(err)
+	}
+	return s, nil
+}
+
+// engineOptions passes the engine's warnings, such as a rebuilt index, on to the user.
+func (a *app) engineOptions() hashrope.Options {
+	return hashrope.Options{Logger: slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{
+		Level: slog.LevelWarn,
+		ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
+			if attr.Key == slog.TimeKey {
+				return slog.Attr{}
+			}
+			return attr
+		},
+	}))}
+}
+
+// advise adds the next step to an error from opening an embedded store.
+func advise(err error) error {
+	switch {
+	case errors.Is(err, hashrope.ErrNoStore):
+		return fmt.Errorf("%w\nname a store with --store or HASHROPE_STORE, or make one with \"ropectl ingest FILE\"", err)
+	case errors.Is(err, hashrope.ErrLocked):
+		return fmt.Errorf("%w\nverbs that only read work meanwhile; to write from several processes, run \"ropectl serve\" and give its address as --store", err)
+	}
+	return err
+}
+
+// withStore runs a verb on the store that the user named, and closes that.
+func (a *app) withStore(mode access, verb func(store.Store) error) error {
+	return a.withAddress(a.address(), mode, verb)
+}
+
+func (a *app) withAddress(address string, mode access, verb func(store.Store) error) error {
+	s, err := a.openAddress(address, mode)
+	if err != nil {
+		return err
+	}
+	err = verb(s)
+	if closeErr := s.Close(); err == nil || errors.Is(err, errFound) && closeErr != nil {
+		return closeErr
+	}
+	return err
+}
+
+// withCapability is withStore for a verb that needs more of a store than store.Store.
+func withCapability[T any](a *app, cmd *cobra.Command, mode access, verb func(T) error) error {
+	return a.withStore(mode, func(s store.Store) error {
+		capable, ok := s.(T)
+		if !ok {
+			return needsEngine(cmd)
+		}
+		return verb(capable)
+	})
+}
+
+// directory returns the store's directory, for a verb that works on its files.
+func (a *app) directory(cmd *cobra.Command) (string, error) {
+	dir, ok := directoryOf(a.address())
+	if !ok {
+		return "", needsEngine(cmd)
+	}
+	return dir, nil
+}
+
+func needsEngine(cmd *cobra.Command) error {
+	return fmt.Errorf("%s does not work on this kind of store; give --store the directory of an embedded one", cmd.Name())
+}
+
+// withNode is withStore for a verb that is given a RUN or NODE.
+func (a *app) withNode(mode access, name string, verb func(store.Store, node.ID) error) error {
+	return a.withStore(mode, func(s store.Store) error {
+		id, err := a.resolve(s, name)
+		if err != nil {
+			return err
+		}
+		return verb(s, id)
+	})
+}
+
+func (a *app) resolve(r store.Reader, name string) (node.ID, error) {
+	id, err := store.Resolve(a.ctx, r, name)
+	if errors.Is(err, store.ErrNotFound) {
+		err = fmt.Errorf("%w; \"ropectl runs\" lists the runs", err)
+	}
+	return id, err
+}
+
+// completeRuns offers the shell the labels that start with what has been typed.
+func (a *app) completeRuns(_ *cobra.Command, _ []string, typed string) (labels []string, _ cobra.ShellCompDirective) {
+	_ = a.withStore(reading, func(s store.Store) error { // with no store there is nothing to offer
+		for run, err := range store.Runs(a.ctx, s, typed) {
+			if err != nil || len(labels) == 200 {
+				break
+			}
+			if run.Label != "" && termtext.Escape(run.Label) == run.Label {
+				labels = append(labels, run.Label)
+			}
+		}
+		return nil
+	})
+	return slices.Compact(labels), cobra.ShellCompDirectiveNoFileComp
+}

@@ -1,0 +1,123 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hashrope/rope/hashrope"
+	"github.com/hashrope/rope/store"
+	"github.com/hashrope/rope/transfer"
+)
+
+func init() {
+	register(groupStart, func(a *app) *cobra.Command {
+		var opts transfer.IngestOptions
+		var agents int
+		var seed uint64
+		cmd := &cobra.Command{
+			Use:   "bench [FILE...]",
+			Short: "Measure the interning ratio and speed on your chat files, or on generated agents",
+			Long: `Store the same nodes twice in temporary stores, with interning on and off, and compare.
+
+FILEs are read as by ingest, which rebuilds each request as the whole history so far.
+With no FILE, generated agents put their steps one at a time. Your own store is not touched.`,
+			RunE: func(_ *cobra.Command, args []string) error {
+				if agents < 1 {
+					return errors.New("--agents must be at least 1")
+				}
+				fill := func(s store.Store) error { return a.recordFleet(s, seed, agents) }
+				if len(args) > 0 {
+					input, err := findChatFiles(args)
+					if err != nil {
+						return err
+					}
+					piped, err := readPipes(input.files)
+					if err != nil {
+						return err
+					}
+					fill = func(s store.Store) error {
+						for i, data := range piped {
+							input.files[i].Reader = bytes.NewReader(data)
+						}
+						_, err := a.ingest(s, input, opts)
+						return err
+					}
+				}
+				return a.bench(fill)
+			},
+		}
+		addFieldFlag(cmd, &opts)
+		cmd.Flags().IntVar(&agents, "agents", 200, "number of generated agents")
+		cmd.Flags().Uint64Var(&seed, "seed", 1, "seed of the generated agents")
+		return cmd
+	})
+}
+
+// readPipes reads the inputs that could not be read twice.
+func readPipes(files []transfer.ChatFile) (piped map[int][]byte, err error) {
+	piped = map[int][]byte{}
+	for i, file := range files {
+		if file.Name == "-" {
+			piped[i], err = io.ReadAll(os.Stdin)
+		} else if info, statErr := os.Stat(file.Name); statErr == nil && !info.Mode().IsRegular() {
+			piped[i], err = os.ReadFile(file.Name)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return piped, nil
+}
+
+type benchReport struct {
+	hashrope.Stats
+	// Ratio is InterningRatio times CompressionRatio.
+	Ratio float64 `json:"ratio"`
+	// InterningRatio is logical bytes over those that were new.
+	InterningRatio float64 `json:"interning_ratio"`
+	// CompressionRatio is new bytes over bytes on disk, records and index included.
+	CompressionRatio float64 `json:"compression_ratio"`
+	PlainDiskBytes   uint64  `json:"disk_bytes_without_interning"`
+	IngestSeconds    float64 `json:"ingest_seconds"`
+	VerifySeconds    float64 `json:"verify_seconds"`
+	PlainIngest      float64 `json:"ingest_seconds_without_interning"`
+	PlainVerify      float64 `json:"verify_seconds_without_interning"`
+}
+
+func (a *app) bench(fill func(store.Store) error) error {
+	on, err := a.try(hashrope.Options{}, fill)
+	if err != nil {
+		return err
+	}
+	off, err := a.try(hashrope.Options{NoInterning: true}, fill)
+	if err != nil {
+		return err
+	}
+	fresh := on.LogicalBytes - on.SavedByInterning
+	r := benchReport{
+		on.Stats, ratio(on.LogicalBytes, on.DiskBytes), ratio(on.LogicalBytes, fresh), ratio(fresh, on.DiskBytes),
+		off.DiskBytes, on.fill.Seconds(), on.verify.Seconds(), off.fill.Seconds(), off.verify.Seconds(),
+	}
+	speed := func(d time.Duration) string {
+		return fmt.Sprintf("%.2f s, %s/s", d.Seconds(), size(int64(float64(on.LogicalBytes)/d.Seconds())))
+	}
+	return a.print(r, func() {
+		a.line("%s, %s, %s of requests and results", count(r.Runs, "run"), count(r.Nodes, "node"), size(r.LogicalBytes))
+		a.line("")
+		a.table(
+			[]string{"", "INTERNING ON", "INTERNING OFF"},
+			[]string{"on disk", size(on.DiskBytes), size(off.DiskBytes)},
+			[]string{"ratio", fmt.Sprintf("%.1f×", r.Ratio), fmt.Sprintf("%.1f×", ratio(off.LogicalBytes, off.DiskBytes))},
+			[]string{"ingest", speed(on.fill), speed(off.fill)},
+			[]string{"verify", speed(on.verify), speed(off.verify)})
+		a.line("")
+		a.line("Interning leaves %s of new text (%.1f×).", size(fresh), r.InterningRatio)
+		a.line("Compression, with the records and the index added, makes that %s (%.1f×).", size(on.DiskBytes), r.CompressionRatio)
+	})
+}

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/mod/sumdb/note"
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/hashrope/rope/custody"
+	"github.com/hashrope/rope/internal/keyfile"
+	"github.com/hashrope/rope/seal"
+	"github.com/hashrope/rope/store"
+)
+
+// logSealer is a store that has a log seal.
+type logSealer interface {
+	store.Store
+	Checkpoint(context.Context) (seal.Checkpoint, error)
+	Hashes(context.Context) tlog.HashReader
+}
+
+// signing is the flags of a verb that signs.
+type signing struct {
+	key, custody string
+	trust        []string
+}
+
+func (f *signing) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.key, "key", "", "private key `FILE`, from keygen")
+	cmd.Flags().StringVar(&f.custody, "custody", "", "append a signed record to this `FILE`, outside the store")
+	cmd.Flags().StringArrayVar(&f.trust, "trust", nil, "public key `FILE` of another signer of earlier custody records")
+}
+
+// options reads the keys.
+func (f *signing) options(a *app) (opts custody.Options, err error) {
+	if f.key == "" {
+		return opts, errors.New(`signing needs --key FILE; "ropectl keygen FILE" makes one`)
+	}
+	if opts.Signer, err = keyfile.ReadSigner(f.key); err != nil {
+		return opts, err
+	}
+	if dir, ok := directoryOf(a.address()); ok {
+		opts.StoreDir = dir
+	}
+	opts.Trusted, err = readVerifiers(f.trust)
+	return opts, err
+}
+
+func readVerifiers(paths []string) (verifiers []note.Verifier, err error) {
+	for _, path := range paths {
+		v, err := keyfile.ReadVerifier(path)
+		if err != nil {
+			return nil, err
+		}
+		verifiers = append(verifiers, v)
+	}
+	return verifiers, nil
+}
+
+// deposit appends a record to a custody file, and returns its sequence number.
+func (a *app) deposit(path string, r seal.Record, opts custody.Options) (int64, error) {
+	receipt, err := custody.Append(a.ctx, path, r, opts)
+	if receipt.Torn > 0 {
+		a.warn("%s ended in %s of an interrupted append, now kept in %s", path, count(receipt.Torn, "byte"), path+custody.TornSuffix)
+	}
+	return receipt.Record.Sequence, err
+}

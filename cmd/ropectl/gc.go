@@ -1,0 +1,51 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/hashrope/rope/store"
+)
+
+func init() {
+	register(groupMaintain, func(a *app) *cobra.Command {
+		var opts store.GCOptions
+		cmd := &cobra.Command{
+			Use:   "gc",
+			Short: "Erase the pruned subtrees for good, and free their space",
+			Args:  between(0, 0),
+			RunE: func(*cobra.Command, []string) error {
+				var report store.GCReport
+				if err := a.withStore(accessFor(opts.DryRun), func(s store.Store) (err error) {
+					bar := a.progress("erasing")
+					defer bar.end()
+					opts.Progress = bar.update
+					report, err = store.GC(a.ctx, s, opts)
+					return err
+				}); err != nil {
+					return err
+				}
+				return a.print(struct {
+					store.GCReport
+					DryRun bool `json:"dry_run"`
+				}{report, opts.DryRun}, func() { a.printGC(report, opts.DryRun) })
+			},
+		}
+		cmd.Flags().BoolVar(&opts.DryRun, "dry-run", false, "list what would be erased and kept, and change nothing")
+		return cmd
+	})
+}
+
+func (a *app) printGC(r store.GCReport, dryRun bool) {
+	for _, kept := range r.Kept {
+		a.line("%s is pruned, but %s keeps node %s and its ancestors", short(kept.Pruned), kept.By, short(kept.Node))
+	}
+	total := count(r.Nodes, "node") + " in " + count(len(r.Dropped), "subtree")
+	if !dryRun {
+		a.line("erased %s, and freed %s", total, size(r.FreedBytes))
+		return
+	}
+	for _, subtree := range r.Dropped {
+		a.line("%s  %s", short(subtree.Top), count(subtree.Nodes, "node"))
+	}
+	a.line("would erase %s", total)
+}

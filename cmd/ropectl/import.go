@@ -1,0 +1,65 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hashrope/rope/store"
+	"github.com/hashrope/rope/transfer"
+)
+
+func init() {
+	register(groupMove, func(a *app) *cobra.Command {
+		return &cobra.Command{
+			Use:   "import FILE...",
+			Short: "Store the nodes of Pollard manifests, operation logs or SQLite recordings",
+			Long: `Store the nodes of Pollard subtree manifests, operation logs or SQLite recordings.
+
+Each file is checked whole first, and is then stored all or nothing.`,
+			Args: between(1, -1),
+			RunE: func(_ *cobra.Command, args []string) error {
+				for _, name := range args {
+					if _, err := os.Stat(name); err != nil && name != "-" {
+						return fmt.Errorf("%s: %w", name, errors.Unwrap(err))
+					}
+				}
+				total := transfer.ImportReport{Runs: []transfer.RunSeal{}}
+				if err := a.withStore(creating, func(s store.Store) error { return a.importFiles(s, args, &total) }); err != nil {
+					return err
+				}
+				return a.print(total, func() {
+					a.line("%s, %s (%s new)", count(len(total.Runs), "run"), count(total.Nodes, "node"), number(total.NewNodes))
+				})
+			},
+		}
+	})
+}
+
+func (a *app) importFiles(s store.Store, names []string, total *transfer.ImportReport) error {
+	for i, name := range names {
+		r, err := transfer.Import(a.ctx, s, pollardFile(name))
+		if err != nil && i > 0 {
+			err = fmt.Errorf("%w\nnothing of that file is stored; the %s before it are", err, count(i, "file"))
+		}
+		if err != nil {
+			return asFinding(err)
+		}
+		if r.BudgetRecordsLeft > 0 {
+			a.warn("%s: left out %s of Pollard's own budget tables; the charges in each node's metadata came along", name, count(r.BudgetRecordsLeft, "record"))
+		}
+		total.Format, total.Runs = r.Format, append(total.Runs, r.Runs...)
+		total.Nodes, total.NewNodes, total.BudgetRecordsLeft = total.Nodes+r.Nodes, total.NewNodes+r.NewNodes, total.BudgetRecordsLeft+r.BudgetRecordsLeft
+	}
+	return nil
+}
+
+// asFinding gives exit status 1 to a source that was refused for what its check found.
+func asFinding(err error) error {
+	if errors.Is(err, transfer.ErrDamaged) || errors.As(err, new(*store.ResultConflictError)) {
+		return foundError{err}
+	}
+	return err
+}

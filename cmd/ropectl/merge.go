@@ -1,0 +1,48 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/hashrope/rope/store"
+	"github.com/hashrope/rope/transfer"
+)
+
+func init() {
+	register(groupMove, func(a *app) *cobra.Command {
+		var opts transfer.MergeOptions
+		cmd := &cobra.Command{
+			Use:   "merge STORE...",
+			Short: "Copy what other stores have into this one: nodes, refs and budgets",
+			Args:  between(1, -1),
+			RunE: func(_ *cobra.Command, args []string) error {
+				var total transfer.MergeReport
+				for _, address := range args {
+					// The source is opened first, so that a mistyped one makes no store.
+					if err := a.withAddress(address, reading, func(src store.Store) error {
+						return a.withStore(creating, func(dst store.Store) error { return a.merge(dst, src, opts, &total) })
+					}); err != nil {
+						return asFinding(err)
+					}
+				}
+				return a.print(total, func() {
+					a.line("copied %s (%s were here) and %s", count(total.Copied, "node"), number(total.Existing), count(total.Refs, "ref"))
+					if total.ResultConflicts+total.MetaConflicts > 0 {
+						a.line("noted %s and %s in metadata", count(total.ResultConflicts, "result conflict"), count(total.MetaConflicts, "merge conflict"))
+					}
+				})
+			},
+		}
+		cmd.Flags().BoolVar(&opts.Replay, "replay", false, "refuse, before writing anything, if a node has another result here")
+		return cmd
+	})
+}
+
+func (a *app) merge(dst, src store.Store, opts transfer.MergeOptions, total *transfer.MergeReport) error {
+	bar := a.progress("merging")
+	opts.Progress = func(r transfer.MergeReport) { bar.update(uint64(r.Copied+r.Existing), 0) }
+	r, err := transfer.Merge(a.ctx, dst, src, opts)
+	bar.end()
+	total.Copied, total.Existing, total.Refs = total.Copied+r.Copied, total.Existing+r.Existing, total.Refs+r.Refs
+	total.ResultConflicts, total.MetaConflicts = total.ResultConflicts+r.ResultConflicts, total.MetaConflicts+r.MetaConflicts
+	return err
+}

@@ -1,0 +1,31 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/hashrope/rope/hashrope"
+)
+
+func init() {
+	register(groupMaintain, func(a *app) *cobra.Command {
+		return &cobra.Command{
+			Use:   "reindex",
+			Short: "Rebuild the index from the log",
+			Args:  between(0, 0),
+			RunE: func(cmd *cobra.Command, _ []string) error {
+				dir, err := a.directory(cmd)
+				if err != nil {
+					return err
+				}
+				bar := a.progress("indexing")
+				stats, err := hashrope.Reindex(a.ctx, dir, hashrope.Options{}, bar.update)
+				if bar.end(); err != nil {
+					return advise(err)
+				}
+				return a.print(stats, func() {
+					a.line("indexed %s in %s, from %s", count(stats.Nodes, "node"), count(stats.Runs, "run"), count(stats.Events, "event"))
+				})
+			},
+		}
+	})
+}

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hashrope/rope/hashrope"
+	"github.com/hashrope/rope/store"
+)
+
+type statser interface {
+	Stats(context.Context) (hashrope.Stats, error)
+}
+
+func init() {
+	register(groupRead, func(a *app) *cobra.Command {
+		return &cobra.Command{
+			Use:   "stats",
+			Short: "Say what the store holds, and where its bytes go",
+			Args:  between(0, 0),
+			RunE: func(*cobra.Command, []string) error {
+				return a.withStore(reading, func(s store.Store) error {
+					stats, err := a.stats(s)
+					if err != nil {
+						return err
+					}
+					return a.print(stats, func() { a.printStats(stats) })
+				})
+			},
+		}
+	})
+}
+
+// stats asks a store for its figures, or else counts what a walk can tell.
+func (a *app) stats(s store.Store) (stats hashrope.Stats, err error) {
+	if engine, ok := s.(statser); ok {
+		return engine.Stats(a.ctx)
+	}
+	for root, err := range s.Roots(a.ctx) {
+		if stats.Runs++; err != nil {
+			return stats, err
+		}
+		for n, err := range s.Walk(a.ctx, root) {
+			if err != nil {
+				return stats, err
+			}
+			stats.Nodes, stats.LogicalBytes = stats.Nodes+1, stats.LogicalBytes+uint64(n.Size())
+		}
+	}
+	if sized, ok := s.(interface {
+		DiskBytes(context.Context) (int64, error)
+	}); ok {
+		var bytes int64
+		bytes, err = sized.DiskBytes(a.ctx)
+		stats.DiskBytes = uint64(bytes)
+	}
+	return stats, err
+}
+
+func (a *app) printStats(s hashrope.Stats) {
+	share := func(n uint64) string { return fmt.Sprintf("%.1f%%", 100*ratio(n, s.LogicalBytes)) }
+	rows := [][]string{{"runs", number(s.Runs)}, {"nodes", number(s.Nodes)}, {"requests and results", size(s.LogicalBytes)}}
+	if s.Segments > 0 {
+		rows = append(rows,
+			[]string{"  saved by interning", size(s.SavedByInterning), share(s.SavedByInterning)},
+			[]string{"  saved by compression", size(s.SavedByCompression), share(s.SavedByCompression)})
+	}
+	var saving string
+	if r := ratio(s.LogicalBytes, s.DiskBytes); r >= 1 {
+		saving = fmt.Sprintf("%.1f× smaller", r)
+	}
+	rows = append(rows, []string{"on disk", size(s.DiskBytes), saving})
+	if s.Segments > 0 {
+		rows = append(rows,
+			[]string{"  log", size(s.LogBytes), count(s.Events, "event") + " in " + count(s.Segments, "segment")},
+			[]string{"  index", size(s.IndexBytes)})
+	}
+	a.table(rows...)
+}

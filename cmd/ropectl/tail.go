@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hashrope/rope/hashrope"
+	"github.com/hashrope/rope/node"
+	"github.com/hashrope/rope/store"
+)
+
+type tailer interface {
+	store.Store
+	Tail(context.Context, hashrope.TailOptions) iter.Seq2[hashrope.Entry, error]
+}
+
+func init() {
+	register(groupRead, func(a *app) *cobra.Command {
+		var opts hashrope.TailOptions
+		var content bool
+		cmd := &cobra.Command{
+			Use:   "tail [RUN]",
+			Short: "Print the newest nodes, and follow new ones until interrupted",
+			Long: `Print the newest nodes, of one run or of all, and follow new ones until interrupted.
+
+While it follows, --json prints a line for each node.`,
+			Args:              between(0, 1),
+			ValidArgsFunction: a.completeRuns,
+			RunE: func(cmd *cobra.Command, args []string) error {
+				return withCapability(a, cmd, reading, func(s tailer) (err error) {
+					if len(args) > 0 {
+						if opts.Root, err = a.resolve(s, args[0]); err != nil {
+							return err
+						}
+					}
+					return a.tail(s, opts, content)
+				})
+			},
+		}
+		cmd.Flags().IntVarP(&opts.Last, "lines", "n", 10, "start with the last `N` nodes; -1 is all")
+		cmd.Flags().BoolVarP(&opts.Follow, "follow", "f", true, "wait for new nodes; --follow=false stops at the end")
+		cmd.Flags().BoolVar(&content, "content", false, "with --json, add each payload and result, which can hold secrets")
+		return cmd
+	})
+}
+
+type tailRow struct {
+	Event uint64        `json:"event"`
+	Time  time.Time     `json:"time"`
+	Root  node.ID       `json:"root_id"`
+	Label string        `json:"label"`
+	ID    node.ID       `json:"id"`
+	Kind  node.Kind     `json:"kind"`
+	Bytes int           `json:"bytes"`
+	Node  *nodeDocument `json:"node,omitempty"`
+}
+
+func (a *app) tail(s tailer, opts hashrope.TailOptions, content bool) error {
+	rows := list{a: a, key: "nodes"}
+	for e, err := range s.Tail(a.ctx, opts) {
+		if errors.Is(err, context.Canceled) && opts.Follow {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		row := tailRow{e.Event, e.Time, e.Root, e.Label, e.Node.ID(), e.Node.Kind(), e.Node.Size(), nil}
+		if content {
+			row.Node = new(describeNode(e.Node))
+		}
+		switch {
+		case !a.json:
+			a.line("%s  %s  %-10s  %7s  %s", timestamp(e.Time), short(row.ID), row.Kind, size(row.Bytes), e.Label)
+		case opts.Follow:
+			var line []byte
+			if line, err = encodeJSON(row, ""); err == nil {
+				_, err = a.out.Write(line)
+			}
+		default:
+			err = rows.add(row)
+		}
+		if err = errors.Join(err, a.out.Flush()); err != nil {
+			return err
+		}
+	}
+	if a.json {
+		rows.end()
+	}
+	return nil
+}

@@ -1,0 +1,62 @@
+package index
+
+import (
+	"strings"
+
+	"github.com/hashrope/rope/arbiter"
+	"github.com/hashrope/rope/internal/frag"
+)
+
+// Ledger is the arbiter's state, as a view shows it. With a Layer that the view
+// sees, it is an arbiter.State.
+type Ledger struct {
+	View  *View
+	Layer *Layer
+}
+
+// Get implements arbiter.View.
+func (l Ledger) Get(name string) (string, bool, error) {
+	value, err := get(l.View, key(ledgerKey)+name, func(b []byte) (string, error) { return string(b), nil })
+	return value, value != "", err
+}
+
+// Scan implements arbiter.View.
+func (l Ledger) Scan(from, to string, limit int) (found []arbiter.KV, err error) {
+	from, to = key(ledgerKey)+from, key(ledgerKey)+to
+	// Deleted keys count against a page, so pages grow until one gets past them.
+	for page := limit; from != "" && from < to && len(found) < limit && err == nil; page = min(2*page, 1<<20) {
+		from, err = l.View.scan(from, to, 1, page, func(key string, value []byte) error {
+			if len(found) < limit {
+				found = append(found, arbiter.KV{Key: strings.Clone(key[1:]), Value: string(value)})
+			}
+			return nil
+		})
+	}
+	return found, err
+}
+
+// Set implements arbiter.State.
+func (l Ledger) Set(name, value string) error {
+	l.Layer.set(key(ledgerKey)+name, frag.Bytes(value), true)
+	return nil
+}
+
+// Delete implements arbiter.State.
+func (l Ledger) Delete(name string) error {
+	l.Layer.set(key(ledgerKey)+name, nil, false)
+	return nil
+}
+
+// ViewLedger calls read with the ledger as it is at this moment.
+func (ix *Index) ViewLedger(read func(arbiter.View) error) error {
+	v := views.Get().(*View)
+	defer v.Close()
+	ix.mu.Lock()
+	v.ix, v.layers, v.stored = ix, [...]*Layer{3: {sorted: *ix.open.sorted.Copy()}, ix.frozen}, ix.stored
+	_, err := v.iterator()
+	ix.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	return read(Ledger{View: v})
+}
