@@ -1,0 +1,95 @@
+package transfer
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"iter"
+
+	"github.com/hashrope/rope/internal/flatnode"
+	"github.com/hashrope/rope/node"
+	"github.com/hashrope/rope/store"
+)
+
+// ExportReport says what was written, and what the file has no place for.
+type ExportReport struct {
+	Nodes int       `json:"nodes"`
+	Runs  []RunSeal `json:"runs"`
+	// RefsLeft counts the refs that point to exported nodes.
+	RefsLeft int `json:"refs_left_out"`
+	// BudgetRecordsLeft counts the records of a BudgetKeeper, for all its runs.
+	BudgetRecordsLeft int `json:"budget_records_left_out"`
+}
+
+// BudgetKeeper is a store that has budget state beside its nodes: what was spent
+// and reserved. Exports, imports and merges leave that behind, and say so.
+type BudgetKeeper interface {
+	// BudgetRecords counts the records of that state.
+	BudgetRecords(ctx context.Context) (int, error)
+}
+
+func budgetRecords(ctx context.Context, r store.Reader) (int, error) {
+	if keeper, ok := r.(BudgetKeeper); ok {
+		return keeper.BudgetRecords(ctx)
+	}
+	return 0, nil
+}
+
+// export is what writing a manifest and writing a log share.
+type export struct {
+	out    *bufio.Writer
+	refs   map[node.ID]int // how many point to each node
+	report ExportReport
+}
+
+func newExport(ctx context.Context, w io.Writer, src store.Reader) (e *export, err error) {
+	e = &export{out: bufio.NewWriterSize(w, 64<<10), refs: make(map[node.ID]int), report: ExportReport{Runs: []RunSeal{}}}
+	for ref, err := range src.Refs(ctx, "") {
+		if err != nil {
+			return nil, err
+		}
+		e.refs[ref.Node]++
+	}
+	e.report.BudgetRecordsLeft, err = budgetRecords(ctx, src)
+	return e, err
+}
+
+// subtree passes each node to write as the values of its record. It checks them
+// first: a seal must not vouch for what an import would refuse.
+func (e *export) subtree(nodes iter.Seq2[*node.Node, error], write func(flatnode.Claim, []string) error) (run RunSeal, _ error) {
+	var walk walkCheck
+	for n, err := range nodes {
+		if err != nil {
+			return RunSeal{}, err
+		}
+		if walk.chain.Count == 0 {
+			run.Label = n.Label()
+		}
+		claim, err := walk.stored(n)
+		if err != nil {
+			return RunSeal{}, fmt.Errorf("%w: %w", store.ErrCorrupt, err)
+		}
+		values, err := recordValues(n)
+		if err == nil {
+			err = write(claim, values)
+		}
+		if err != nil {
+			return RunSeal{}, err
+		}
+		e.report.Nodes++
+		e.report.RefsLeft += e.refs[n.ID()]
+	}
+	if walk.chain.Count > 0 {
+		run = walk.runSeal(run.Label)
+		e.report.Runs = append(e.report.Runs, run)
+	}
+	return run, nil
+}
+
+func (e *export) finish() (ExportReport, error) {
+	if err := e.out.Flush(); err != nil {
+		return ExportReport{}, err
+	}
+	return e.report, nil
+}
