@@ -179,21 +179,24 @@ func (d *drafter) nodeEvent(n *node.Node, parent *event, number uint64) (*event,
 	if !n.Meta().IsZero() {
 		meta = n.Meta().String()
 	}
-	e.texts[payloadText] = d.intern(frag.Collect(n.Payload().Parts()), d.hints[payloadText])
+	e.texts[payloadText] = d.intern(payloadText, frag.Collect(n.Payload().Parts()), d.hints[payloadText])
 	if result := n.Result(); !result.IsZero() {
 		// A result may repeat its request, such as a state that is handed on.
 		if result.Len() >= n.Payload().Len()/2 {
 			d.hints[resultText] = append(d.hints[resultText], e.addr(payloadText))
 		}
-		e.texts[resultText] = d.intern(frag.Collect(result.Parts()), d.hints[resultText])
+		e.texts[resultText] = d.intern(resultText, frag.Collect(result.Parts()), d.hints[resultText])
 	}
-	e.texts[detailText] = d.intern(frag.Of(meta), nil)
+	e.texts[detailText] = d.intern(detailText, frag.Of(meta), nil)
 	return e, digestDetail(meta)
 }
 
-func (d *drafter) intern(text frag.Text, hints []intern.Addr) *intern.Rope {
-	if d.s.opts.NoInterning {
+func (d *drafter) intern(which int, text frag.Text, hints []intern.Addr) *intern.Rope {
+	switch {
+	case d.s.opts.NoInterning:
 		return intern.Plain(text.Clone())
+	case which == payloadText:
+		return d.encoder.EncodeHistory(d, text, hints)
 	}
 	return d.encoder.Encode(d, text, hints)
 }

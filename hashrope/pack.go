@@ -51,7 +51,7 @@ var (
 
 func newZstd(level zstd.EncoderLevel, more ...zstd.EOption) *zstd.Encoder {
 	// The frame's checksum covers the packed bytes and the dictionary.
-	e, err := zstd.NewWriter(nil, append(more, zstd.WithEncoderLevel(level), zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20))...)
+	e, err := zstd.NewWriter(nil, append(more, zstd.WithEncoderLevel(level), zstd.WithEncoderCRC(false), zstd.WithAllLitEntropyCompression(true), zstd.WithWindowSize(1<<20))...)
 	if err != nil {
 		panic(err)
 	}

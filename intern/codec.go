@@ -30,10 +30,10 @@ func (r *Rope) AppendTo(b []byte, self Addr) []byte {
 	if len(r.pieces) > 0 {
 		b = append(b, 0)
 	}
-	end := int32(0)
+	at := int32(0)
 	for _, p := range r.pieces {
-		b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(p.at-end)), uint64(p.len))
-		end = p.at + p.len
+		b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(p.at-at)), uint64(p.len))
+		at = p.at
 	}
 	return b
 }
@@ -100,16 +100,17 @@ func Decode(b []byte, self Addr) (*Rope, error) {
 		size += length
 	}
 	r.setSpans(spans)
-	for end := uint64(0); len(in.b) > 0; {
-		at := end + in.next(size-end)
+	for at, total := uint64(0), uint64(0); len(in.b) > 0; {
+		at += in.next(size - at)
 		length := in.next(size - at)
-		if length < minPiece {
+		// Only an anchor lies within another piece.
+		if total += length; length < anchorLen || total > uint64(r.literalLen)+anchorLen {
 			return nil, ErrMalformed
 		}
 		for s := range r.clip(int(at), int(at+length)) {
 			in.bad = in.bad || s.kind != literalSpan
 		}
-		r.pieces, end = append(r.pieces, piece{at: int32(at), len: int32(length)}), at+length
+		r.pieces = append(r.pieces, piece{at: int32(at), len: int32(length)})
 	}
 	if in.bad || size == 0 {
 		return nil, ErrMalformed

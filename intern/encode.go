@@ -41,6 +41,7 @@ type Encoder struct {
 	spans   spanList
 	spare   spanList
 	pieces  []piece
+	offsets []int
 	newest  Addr // of the texts in which a piece was found
 }
 
@@ -60,6 +61,16 @@ func NewEncoder(r *Reader) *Encoder { return &Encoder{reader: r} }
 // say, and the results since. Under Library.Piece's rule, they are not going to be
 // trimmed. Whatever cannot be read is not shared, so Encode cannot fail.
 func (e *Encoder) Encode(lib Library, text frag.Text, hints []Addr) *Rope {
+	return e.encodeBest(lib, text, hints, false)
+}
+
+// EncodeHistory is Encode for a text that may go on from one which the hints do not
+// name, such as a request. It costs more only if it goes on from none of the hints.
+func (e *Encoder) EncodeHistory(lib Library, text frag.Text, hints []Addr) *Rope {
+	return e.encodeBest(lib, text, hints, text.Len() >= minHistory)
+}
+
+func (e *Encoder) encodeBest(lib Library, text frag.Text, hints []Addr, history bool) *Rope {
 	if text.Len() < MinShared {
 		return Plain(text.Clone())
 	}
@@ -69,17 +80,34 @@ func (e *Encoder) Encode(lib Library, text frag.Text, hints []Addr) *Rope {
 		e.consider(addr)
 	}
 	rope := e.encode(text)
+	lost := history && !e.continues(text)
+	hinted, more := len(e.related), false
+	if lost && rope.LiteralLen() >= 2*anchorLen {
+		more = e.seekAnchors(rope.literal)
+	}
 	// Many extents mean that the pieces were known but their order was not. The
 	// text that brought the newest of them probably has that order.
-	if rope.extents() > manyExtents && e.newest != 0 && e.consider(lib.Sibling(e.newest)) {
-		n := len(e.related) - 1
-		e.related[0], e.related[n] = e.related[n], e.related[0]
+	if e.newest != 0 && rope.extents() > manyExtents {
+		more = e.consider(lib.Sibling(e.newest)) || more
+	}
+	if more {
+		e.related[0], e.related[hinted] = e.related[hinted], e.related[0]
 		if other := e.encode(text); other.cost() < rope.cost() {
 			rope = other
 		}
 	}
+	if lost {
+		e.anchor(rope, text)
+	}
 	rope.draft = &text
 	return rope
+}
+
+// continues reports whether the text just encoded has nearly all of a related one that is most of it.
+func (e *Encoder) continues(text frag.Text) bool {
+	return slices.ContainsFunc(e.related, func(r related) bool {
+		return r.text.Len()-r.matched < 2*anchorLen && r.matched >= text.Len()/4
+	})
 }
 
 func (e *Encoder) release() {

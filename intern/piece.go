@@ -48,7 +48,7 @@ func (r *Rope) Pieces() iter.Seq2[Name, int] {
 }
 
 // The sizes of pieces. A name costs about 17 bytes of index and a lookup, which
-// shorter text does not repay. Ropes record their pieces, so only minPiece is
+// shorter text does not repay. Ropes record their pieces, so none of this is
 // part of the format.
 const (
 	minPiece     = 128 // the content of one string

@@ -1,0 +1,79 @@
+package intern
+
+import (
+	"slices"
+
+	"github.com/hashrope/rope/internal/frag"
+)
+
+// A history that grows by short messages has no piece by which to find its latest
+// form. That does not matter while the hints name it. When they do not, as when
+// agents take turns or a conversation moves to a new run, the text gets an anchor:
+// a short piece in what is new in it, at a place chosen by content. The next text
+// that is lost in the same way looks up the places that could be anchors.
+const (
+	anchorLen  = 32
+	anchorMask = 0xf << 12 // of a gear hash, so it depends on the last 16 bytes
+	// minHistory is the shortest text that has or seeks an anchor.
+	minHistory = 256
+	// anchorReach is how far into each end of its new text a text seeks, and
+	// maxAnchors how many of the texts that it finds are compared.
+	anchorReach = 1 << 10
+	maxAnchors  = 3
+)
+
+// anchors appends the offsets in s at which an anchor could start.
+func anchors(offsets []int, s string) []int {
+	var h uint64
+	for i := range len(s) {
+		if h = h<<1 + gear[s[i]]; h&anchorMask == 0 && i+1 >= anchorLen {
+			offsets = append(offsets, i+1-anchorLen)
+		}
+	}
+	return offsets
+}
+
+// seekAnchors relates the texts whose anchors stand in a literal, and reports whether there are any.
+func (e *Encoder) seekAnchors(literal string) (found bool) {
+	ends := []string{literal}
+	if len(literal) > 2*anchorReach {
+		ends = []string{literal[len(literal)-anchorReach:], literal[:anchorReach]}
+	}
+	var hits []Addr
+	for _, end := range ends {
+		e.offsets = anchors(e.offsets[:0], end)
+		for _, at := range e.offsets {
+			if loc, ok := e.lib.Piece(nameOf(end[at : at+anchorLen])); ok {
+				hits = append(hits, loc.Text)
+			}
+		}
+	}
+	slices.Sort(hits)
+	for _, addr := range slices.Backward(hits[max(0, len(hits)-maxAnchors):]) {
+		found = e.consider(addr) || found
+	}
+	return found
+}
+
+// anchor gives a rope an anchor in its last stretch of new text that can have one.
+func (e *Encoder) anchor(r *Rope, text frag.Text) {
+	var stretches []span
+	for s := range r.clip(0, r.Len()) {
+		if s.kind == literalSpan && s.len >= anchorLen {
+			stretches = append(stretches, s)
+		}
+	}
+	for _, s := range slices.Backward(stretches) {
+		from := max(int(s.at), s.end()-anchorReach/4)
+		end := text.Slice(from, s.end())
+		if e.offsets = anchors(e.offsets[:0], end); len(e.offsets) == 0 {
+			continue
+		}
+		// The middle one is least likely to be the JSON around a message.
+		at := e.offsets[len(e.offsets)/2]
+		p := piece{nameOf(end[at : at+anchorLen]), int32(from + at), anchorLen}
+		i, _ := slices.BinarySearchFunc(r.pieces, p.at, func(p piece, at int32) int { return int(p.at - at) })
+		r.pieces = slices.Insert(r.pieces, i, p)
+		return
+	}
+}
