@@ -107,10 +107,11 @@ func readAccount(v View, id accountID, limit Amount) (*account, bool, error) {
 	return a, ok, err
 }
 
-// accounts yields every account as it was last written, budgets first.
-func accounts(v View) iter.Seq2[*account, error] {
+// accounts yields the accounts as they were last written, budgets first. within is
+// empty for all of them, or a scope and sep.
+func accounts(v View, within string) iter.Seq2[*account, error] {
 	return func(yield func(*account, error) bool) {
-		for _, prefix := range [...]string{budgetKeys, windowKeys} {
+		for _, prefix := range [...]string{budgetKeys + within, windowKeys + within} {
 			for a, err := range list(v, prefix, end(prefix), parseAccount) {
 				if !yield(a, err) || err != nil {
 					return

@@ -159,8 +159,9 @@ func wholeDigits(text string) int {
 	return len(whole)
 }
 
-// check refuses a total that has outgrown what an entry may hold.
-func (a Amount) check() error {
+// Check returns an ErrInvalid for a sum that has outgrown the bounds, and so cannot
+// be part of an operation.
+func (a Amount) Check() error {
 	if wholeDigits(a.text) > MaxDigits {
 		return fmt.Errorf("%w: amount %s has more than %d digits", ErrInvalid, a, MaxDigits)
 	}

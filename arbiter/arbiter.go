@@ -33,6 +33,16 @@ const Depth = "depth"
 // Charges is an amount for each meter. A meter that it lacks has zero.
 type Charges map[string]Amount
 
+// Add adds more to c, which is made if it is nil.
+func (c *Charges) Add(more Charges) {
+	if *c == nil {
+		*c = Charges{}
+	}
+	for meter, amount := range more {
+		(*c)[meter] = (*c)[meter].Add(amount)
+	}
+}
+
 // Request asks to set estimates aside, in all its budgets and windows or in none.
 type Request struct {
 	// ID names the reservation for ever. Choose it at random, and repeat it in a retry.

@@ -27,6 +27,12 @@ func (r Request) entry() (*entry, error) {
 	return e, e.check()
 }
 
+// Check returns the ErrInvalid that Reserve would return for a malformed request.
+func (r Request) Check() error {
+	_, err := r.entry()
+	return err
+}
+
 // Reserve admits a request unless, under one of its limits, the estimate is more
 // than limit − settled − live reservations. Then the error is a *RefusedError, and
 // the id stays unused.

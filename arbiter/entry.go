@@ -90,7 +90,7 @@ func (e *entry) check() error {
 		return fmt.Errorf("%w: unknown operation %.40q", ErrInvalid, e.op)
 	}
 	for i, c := range e.claims {
-		if err := cmp.Or(c.check(), c.limit.check(), c.amount.check(), c.baseline.check()); err != nil {
+		if err := cmp.Or(c.check(), c.limit.Check(), c.amount.Check(), c.baseline.Check()); err != nil {
 			return err
 		}
 		if i > 0 && compareAccounts(e.claims[i-1].accountID, c.accountID) >= 0 {
@@ -98,7 +98,7 @@ func (e *entry) check() error {
 		}
 	}
 	for _, c := range e.charges {
-		if err := cmp.Or(CheckName(c.meter), c.amount.check()); err != nil {
+		if err := cmp.Or(CheckName(c.meter), c.amount.Check()); err != nil {
 			return err
 		}
 	}

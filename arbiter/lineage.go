@@ -64,7 +64,7 @@ func (l *lineage) join(other *lineage) {
 
 func (l *lineage) valid() bool {
 	for i, s := range l.strands {
-		if len(s.Tag) != tagLen || strings.Trim(s.Tag, "0123456789abcdef") != "" || l.find(s.Tag) != i || s.Amount.check() != nil {
+		if len(s.Tag) != tagLen || strings.Trim(s.Tag, "0123456789abcdef") != "" || l.find(s.Tag) != i || s.Amount.Check() != nil {
 			return false
 		}
 	}

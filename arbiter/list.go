@@ -22,9 +22,16 @@ func (a Account) Remaining() Amount { return a.Limit.Sub(a.Settled.Add(a.Reserve
 func (a Account) Overshoot() Amount { return a.Settled.Sub(a.Limit) }
 
 // Accounts yields the budgets by scope and meter, then the windows likewise.
-func Accounts(v View, now time.Time) iter.Seq2[Account, error] {
+func Accounts(v View, now time.Time) iter.Seq2[Account, error] { return balances(v, "", now) }
+
+// AccountsOf is Accounts for one scope, and the windows that have it as their key.
+func AccountsOf(v View, scope string, now time.Time) iter.Seq2[Account, error] {
+	return balances(v, scope+sep, now)
+}
+
+func balances(v View, within string, now time.Time) iter.Seq2[Account, error] {
 	return func(yield func(Account, error) bool) {
-		for a, err := range accounts(v) {
+		for a, err := range accounts(v, within) {
 			if err == nil {
 				err = a.lapse(v, at(now), nil)
 			}

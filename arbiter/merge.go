@@ -50,7 +50,7 @@ func (r Record) valid() bool {
 	switch {
 	case r.Scope == "":
 		return CheckName(r.ID) == nil && finished(r.Outcome)
-	case cmp.Or(r.account().check(), r.Limit.check(), r.Amount.check()) != nil:
+	case cmp.Or(r.account().check(), r.Limit.Check(), r.Amount.Check()) != nil:
 		return false
 	case r.Window > 0:
 		return CheckName(r.ID) == nil && r.Until > 0 && !r.Amount.IsZero()
@@ -73,7 +73,7 @@ func checkRecords(records []Record) error {
 // left out: they are settled where they were made, and a later dump has their charges.
 func Dump(v View, now time.Time) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
-		for a, err := range accounts(v) {
+		for a, err := range accounts(v, "") {
 			if err != nil {
 				yield(Record{}, err)
 				return

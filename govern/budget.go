@@ -1,0 +1,166 @@
+package govern
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashrope/rope/arbiter"
+	"github.com/hashrope/rope/node"
+	"github.com/hashrope/rope/store"
+)
+
+// Budget limits a run or a branch. The zero Budget limits nothing.
+//
+// The store keeps what a scope has spent, and each call brings its own limits, so
+// all who share a scope should give the same ones.
+type Budget struct {
+	// Limits has the most to spend of each meter. Depth counts from the root.
+	Limits  arbiter.Charges
+	Windows []Window
+	// Scope names the account to charge. The default is the id of the root or the
+	// branch note. Set it to share one budget among runs or attempts.
+	Scope string
+}
+
+// Window limits what is spent of a meter within any Length of time.
+type Window struct {
+	Meter  string
+	Limit  arbiter.Amount
+	Length time.Duration
+}
+
+// ParseBudget reads limits such as "steps=20,usd=0.50,tokens=90000/1m", where a
+// duration after a slash makes a window. An empty text limits nothing.
+func ParseBudget(text string) (b Budget, _ error) {
+	if strings.TrimSpace(text) == "" {
+		return b, nil
+	}
+	b.Limits = arbiter.Charges{}
+	for item := range strings.SplitSeq(text, ",") {
+		meter, value, ok := strings.Cut(item, "=")
+		value, length, isWindow := strings.Cut(value, "/")
+		if meter = strings.TrimSpace(meter); !ok || meter == "" {
+			return Budget{}, fmt.Errorf("budget: %q is not METER=LIMIT, as in steps=20,usd=0.50", item)
+		}
+		limit, err := arbiter.ParseAmount(strings.TrimSpace(value))
+		switch _, repeated := b.Limits[meter]; {
+		case err != nil:
+		case isWindow:
+			w := Window{Meter: meter, Limit: limit}
+			w.Length, err = time.ParseDuration(strings.TrimSpace(length))
+			b.Windows = append(b.Windows, w)
+		case repeated:
+			err = errors.New("it has two limits")
+		default:
+			b.Limits[meter] = limit
+		}
+		if err != nil {
+			return Budget{}, fmt.Errorf("budget for %q: %w", meter, err)
+		}
+	}
+	return b, nil
+}
+
+// MustBudget is ParseBudget for constants. It panics on an error.
+func MustBudget(text string) Budget {
+	b, err := ParseBudget(text)
+	if err != nil {
+		panic(err)
+	}
+	return b
+}
+
+// limits is all the budgets that apply to a Run. It is never changed in place.
+type limits struct {
+	budgets []arbiter.Budget // one for each Budget, innermost last
+	windows []arbiter.Window
+	meters  []string // those that have a limit, but for depth
+	depth   *arbiter.Amount
+}
+
+// narrow adds a budget whose default scope is anchor, and refuses one that could not be kept.
+func (rt *Runtime) narrow(l limits, b Budget, anchor node.ID) (limits, error) {
+	if len(b.Limits) == 0 && len(b.Windows) == 0 {
+		return l, nil
+	}
+	scope := cmp.Or(b.Scope, anchor.String())
+	l.budgets = append(slices.Clip(l.budgets), arbiter.Budget{Scope: scope, Limits: maps.Clone(b.Limits)})
+	named := slices.DeleteFunc(slices.Collect(maps.Keys(b.Limits)), func(meter string) bool { return meter == Depth })
+	for _, w := range b.Windows {
+		l.windows = append(slices.Clip(l.windows), arbiter.Window{Key: scope, Meter: w.Meter, Limit: w.Limit, Length: w.Length})
+		named = append(named, w.Meter)
+	}
+	if depth, ok := b.Limits[Depth]; ok && (l.depth == nil || depth.Cmp(*l.depth) < 0) {
+		l.depth = &depth
+	}
+	l.meters = slices.Compact(slices.Sorted(slices.Values(append(named, l.meters...))))
+	if err := l.request("check", nil, rt.opts.Lease).Check(); err != nil {
+		return l, fmt.Errorf("budget: %w", err)
+	}
+	if rt.opts.Mode == Replay {
+		return l, nil
+	}
+	for _, meter := range l.meters {
+		switch {
+		case rt.meter(meter) != nil:
+		case meter == USD:
+			return l, errors.New("budget: a limit on usd needs prices")
+		default:
+			return l, fmt.Errorf("budget: no meter measures %q", meter)
+		}
+	}
+	if _, ok := rt.reader.(store.Arbiter); !ok && len(l.meters) > 0 {
+		return l, fmt.Errorf("budget: this store keeps no budgets: %w", errors.ErrUnsupported)
+	}
+	return l, nil
+}
+
+// limit puts a new Run under a budget, anchored at its cursor. If the scope is a
+// stored node, what is recorded below it counts, though it may have been imported
+// or spent under no limit.
+func (r *Run) limit(ctx context.Context, b Budget, fresh bool) (err error) {
+	if r.limits, err = r.rt.narrow(r.limits, b, r.cursor.id); err != nil || r.rt.opts.Mode == Replay || len(b.Limits) == 0 {
+		return err
+	}
+	added := &r.limits.budgets[len(r.limits.budgets)-1]
+	top, notID := node.ParseID(added.Scope)
+	if notID != nil || fresh && top == r.cursor.id {
+		return nil
+	}
+	for n, err := range r.rt.reader.Walk(ctx, top) {
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+		if err == nil {
+			charges, _ := spent(n.Meta())
+			added.Baseline.Add(charges)
+		}
+	}
+	return nil
+}
+
+func (l limits) request(id string, estimates arbiter.Charges, lease time.Duration) arbiter.Request {
+	r := arbiter.Request{ID: id, Budgets: slices.Clone(l.budgets), Windows: slices.Clone(l.windows), Lease: lease}
+	for i := range r.Budgets {
+		r.Budgets[i].Estimates = estimates
+	}
+	for i := range r.Windows {
+		r.Windows[i].Amount = estimates[r.Windows[i].Meter]
+	}
+	return r
+}
+
+func (l limits) has(meter string) bool { return slices.Contains(l.meters, meter) }
+
+func (l limits) checkDepth(depth int) *Refusal {
+	if next := arbiter.Whole(uint64(depth)); l.depth != nil && next.Cmp(*l.depth) > 0 {
+		return &Refusal{Reason: ReasonBudget, Meter: Depth, Requested: next, Remaining: *l.depth}
+	}
+	return nil
+}

@@ -1,0 +1,98 @@
+package govern
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/hashrope/rope/arbiter"
+	"github.com/hashrope/rope/canon"
+	"github.com/hashrope/rope/internal/textfile"
+)
+
+// Prices has the price of each model, by the "model" in its requests.
+type Prices map[string]Price
+
+// Price is dollars for a million tokens.
+type Price struct {
+	Input  arbiter.Amount `json:"input_per_1m"`
+	Output arbiter.Amount `json:"output_per_1m"`
+	// Cached tokens cost as much as other input, unless these are set.
+	CacheRead  *arbiter.Amount `json:"cache_read_per_1m,omitempty"`
+	CacheWrite *arbiter.Amount `json:"cache_write_per_1m,omitempty"`
+}
+
+// Cost returns the dollars for some tokens of a model, or an error if it has no price.
+func (p Prices) Cost(model string, u Usage) (total arbiter.Amount, _ error) {
+	price, ok := p[model]
+	if !ok {
+		return total, fmt.Errorf("there is no price for the model %.100q", model)
+	}
+	read := min(u.CacheRead, u.Input)
+	written := min(u.CacheWrite, u.Input-read)
+	for _, part := range [...]struct {
+		tokens uint64
+		price  *arbiter.Amount
+	}{{u.Input - read - written, &price.Input}, {read, price.CacheRead}, {written, price.CacheWrite}, {u.Output, &price.Output}} {
+		if part.tokens == 0 {
+			continue
+		}
+		millions, _ := arbiter.Decimal(part.tokens, -6) // always within the bounds
+		cost, err := millions.Mul(*cmp.Or(part.price, &price.Input))
+		if err != nil {
+			return arbiter.Amount{}, fmt.Errorf("price of the model %.100q: %w", model, err)
+		}
+		total = total.Add(cost)
+	}
+	return total, nil
+}
+
+// ReadPrices reads a JSON object with a Price for each model:
+//
+//	{"small": {"input_per_1m": 0.15, "output_per_1m": "0.60", "cache_read_per_1m": 0.075}}
+//
+// Numbers are taken exactly as spelled. A missing, repeated or unknown key is an
+// error, since a price that is misread would pass for zero. name is for errors.
+func ReadPrices(name string, r io.Reader) (Prices, error) {
+	prices, err := readPrices(name, r)
+	if err != nil {
+		return nil, fmt.Errorf("prices in %s: %w", name, err)
+	}
+	return prices, nil
+}
+
+func readPrices(name string, r io.Reader) (Prices, error) {
+	f, err := textfile.Open(name, r)
+	if err != nil {
+		return nil, err
+	}
+	text, err := io.ReadAll(io.LimitReader(f, canon.MaxSize+1))
+	if err = errors.Join(err, f.Close()); err != nil {
+		return nil, err
+	}
+	table, err := canon.Wrap(text)
+	if err != nil {
+		return nil, err
+	}
+	if table.Type() != canon.TypeObject {
+		return nil, fmt.Errorf("expected an object with a price for each model, found %s", table.Type())
+	}
+	prices := Prices{}
+	for model, row := range table.Fields() {
+		_, hasInput := row.Get("input_per_1m")
+		if _, hasOutput := row.Get("output_per_1m"); !hasInput || !hasOutput {
+			return nil, fmt.Errorf("model %.100q needs input_per_1m and output_per_1m", model)
+		}
+		var price Price
+		d := json.NewDecoder(bytes.NewReader(canon.Unwrap(row)))
+		d.DisallowUnknownFields()
+		if err := d.Decode(&price); err != nil {
+			return nil, fmt.Errorf("model %.100q: %w", model, err)
+		}
+		prices[model] = price
+	}
+	return prices, nil
+}

@@ -1,0 +1,153 @@
+package govern
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/hashrope/rope/canon"
+	"github.com/hashrope/rope/node"
+	"github.com/hashrope/rope/store"
+)
+
+// record reserves for a call, makes it, and commits what came of it.
+func (r *Run) record(ctx context.Context, p *prepared) (*Step, error) {
+	rt := r.rt
+	m := &Metered{Kind: p.pending.Kind(), Request: p.request}
+	estimates, refusal := r.estimate(m)
+	if refusal != nil {
+		return nil, r.refuse(ctx, blockOf(p.pending), refusal)
+	}
+	l, refusal, err := r.reserve(ctx, estimates)
+	if refusal != nil {
+		return nil, r.refuse(ctx, blockOf(p.pending), refusal)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, also(err, l.release(ctx))
+	}
+
+	began := rt.opts.Clock()
+	out, err := l.run(ctx, p.op)
+	f := facts{created: rt.opts.Clock(), called: true, dryRun: r.isDry(p)}
+	f.duration = max(0, f.created.Sub(began))
+	if err != nil && !isUnknown(ctx, err) {
+		return nil, also(p.secrets.ScrubError(err), l.release(ctx))
+	}
+
+	ctx, cancel := rt.detach(ctx)
+	defer cancel()
+	if m.Duration = f.duration; err == nil && out.Result.IsZero() && !f.dryRun {
+		err = errors.New("the operation returned no result")
+	}
+	var n *node.Node
+	if err == nil {
+		m.Result, m.Usage = out.Result, out.Usage
+		r.charge(m, estimates, &f)
+		f.leaseLost = l.lost()
+		n, err = complete(p.pending, p.secrets.ScrubResult(out.Result), f)
+	}
+	if err != nil {
+		r.chargeEstimates(m, estimates, &f)
+		return nil, r.recordUnknown(ctx, p.pending, l, f, p.secrets.ScrubError(err))
+	}
+	return &Step{Node: n, Charges: f.charges}, r.commit(ctx, n, l, f)
+}
+
+// also joins two errors, but leaves the first as it is if there is no second.
+func also(err, other error) error {
+	if other == nil {
+		return err
+	}
+	return errors.Join(err, other)
+}
+
+func complete(n *node.Node, result node.Result, f facts) (*node.Node, error) {
+	n, err := n.WithResult(result)
+	if err != nil {
+		return nil, err
+	}
+	return n.WithMeta(f.meta())
+}
+
+// commit stores a step with its settlement, and moves to it.
+func (r *Run) commit(ctx context.Context, n *node.Node, l *lease, f facts) error {
+	ops := append(make([]store.Op, 0, 2), store.Put{Node: n})
+	if l != nil {
+		ops = append(ops, store.Settle{ID: l.id, Charges: f.charges})
+	}
+	receipt, repeated, err := r.rt.apply(ctx, ops...)
+	if err != nil {
+		if l != nil && !errors.Is(err, store.ErrOutcomeUnknown) {
+			// The node was refused, say because its parent is gone. The money is spent all the same.
+			_, _, settleErr := r.rt.apply(ctx, ops[1])
+			err = also(err, settleErr)
+		}
+		return fmt.Errorf("%w: %w", ErrNotStored, err)
+	}
+	r.advance(n.ID())
+
+	var late node.Meta
+	// A repeat finds its own node, unless its settlement shows that the first try came to nothing.
+	if receipt.Added == 0 && (!repeated || receipt.Ledger.Settled > 0) {
+		// Another worker stored the step first. A key of our own needs no read, so it cannot lose a race.
+		id, err := r.eventID(l)
+		if err != nil {
+			return fmt.Errorf("%w: %w", ErrNotStored, err)
+		}
+		late = patch(keyRaced+id, numbers(f.charges))
+	}
+	lost := f.leaseLost || receipt.Ledger.Late > 0
+	if lost {
+		late = late.Patch(leaseLostMeta)
+	}
+	if !late.IsZero() {
+		if _, _, err = r.rt.apply(ctx, store.PatchMeta{Node: n.ID(), Patch: late}); err != nil {
+			err = fmt.Errorf("step %.12s is recorded and charged, but its metadata is incomplete: %w", n.ID(), err)
+		}
+	}
+	if lost {
+		return also(&LeaseLostError{Reservation: l.id, Node: n.ID()}, err)
+	}
+	return err
+}
+
+func (r *Run) eventID(l *lease) (string, error) {
+	if l != nil {
+		return l.id, nil
+	}
+	return r.rt.newID()
+}
+
+const eventUnknown = "call_outcome_unknown"
+
+func isUnknownNote(n *node.Node) bool {
+	return n.Kind() == node.Note && text(n.Payload(), "event") == eventUnknown
+}
+
+// recordUnknown stores the note of a call that left no result. The note has nothing
+// of the error, whose text may quote a request or a credential.
+func (r *Run) recordUnknown(ctx context.Context, pending *node.Node, l *lease, f facts, cause error) error {
+	unknown := &UnknownOutcomeError{Err: cause}
+	id, err := r.eventID(l)
+	if err != nil {
+		return also(unknown, err)
+	}
+	fields := blockOf(pending).fields()
+	fields["event"], fields["event_id"] = eventUnknown, id
+	payload, err := canon.Marshal(fields)
+	if err != nil {
+		return also(unknown, err)
+	}
+	f.leaseLost = l.lost()
+	note, err := node.New(node.Spec{Parent: pending.Parent(), Kind: node.Note, Attempt: pending.Attempt(), Payload: payload, Meta: f.meta()})
+	if err == nil {
+		err = r.commit(ctx, note, l, f)
+	}
+	if cursor := r.Cursor(); cursor != pending.Parent() {
+		unknown.Note = cursor
+	}
+	return also(unknown, err)
+}
