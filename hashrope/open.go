@@ -69,7 +69,7 @@ func newStore(dir string, opts Options) (*Store, error) {
 	}
 	s := &Store{
 		dir: filepath.Clean(dir), opts: opts,
-		events:      cache.New[uint64, *event](opts.cache(eventShare)),
+		events:      newEventCache(opts.cache(eventShare)),
 		texts:       intern.NewReader(opts.cache(textShare)),
 		maintenance: semaphore.NewWeighted(1), writers: semaphore.NewWeighted(allWriters),
 		closing: make(chan struct{}),

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/hashrope/rope/index"
+	"github.com/hashrope/rope/intern"
 	"github.com/hashrope/rope/node"
 	"github.com/hashrope/rope/store"
 )
@@ -125,6 +126,7 @@ type walker struct {
 	size     uint64  // of the log when the walk began
 	drops    uint64  // locations.drops when pending was last known to be stored
 	pending  []child // the next node is last
+	trail    intern.Trail
 	family   index.Family
 	children []child
 	nodes    []*node.Node
@@ -134,6 +136,7 @@ func (w *walker) page(r *reader) (_ []*node.Node, more bool, err error) {
 	if err := w.catchUp(r); err != nil {
 		return nil, false, err
 	}
+	r.trail = &w.trail
 	clear(w.nodes)
 	w.nodes = w.nodes[:0]
 	for bytes := 0; len(w.pending) > 0 && len(w.nodes) < walkNodes && bytes < walkBytes; {

@@ -18,6 +18,7 @@ type reader struct {
 	view *index.View
 	// Events that are not in the log yet. Each list has consecutive numbers.
 	unwritten [3][]*event
+	trail     *intern.Trail // for a reader that goes along runs
 }
 
 // read returns a reader of what is committed. The caller holds the gate, and closes it.
@@ -31,7 +32,7 @@ func (r *reader) event(number uint64) (*event, error) {
 			return events[number-events[0].number], nil
 		}
 	}
-	if e, ok := r.s.events.Get(number); ok {
+	if e := r.s.events.get(number); e != nil {
 		return e, nil
 	}
 	frame, err := r.s.log.Read(number - 1)
@@ -42,14 +43,8 @@ func (r *reader) event(number uint64) (*event, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.s.remember(events)
+	r.s.events.add(events)
 	return events[number-1-frame.First], nil
-}
-
-func (s *Store) remember(events []*event) {
-	for _, e := range events {
-		s.events.Add(e.number, e, e.footprint())
-	}
 }
 
 // Rope implements intern.Source.
@@ -64,6 +59,9 @@ func (r *reader) Rope(addr intern.Addr) (*intern.Rope, error) {
 	}
 	return e.texts[text], nil
 }
+
+// Trail is for intern.Reader.
+func (r *reader) Trail() *intern.Trail { return r.trail }
 
 // keptText is the longest text that a random read leaves whole in the cache.
 // A longer one is a few fragments of a cached milestone.

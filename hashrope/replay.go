@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/hashrope/rope/index"
+	"github.com/hashrope/rope/intern"
 	"github.com/hashrope/rope/seal"
 	"github.com/hashrope/rope/segment"
 )
@@ -156,10 +157,10 @@ func (p *replayer) track(it *item) {
 // startUnits yields the events after from, in order. Each unit is ready once its done is closed.
 func (s *Store) startUnits(ctx context.Context, running *sync.WaitGroup, from uint64, inspect func(*reader, *event) error) <-chan *unit {
 	cores := runtime.GOMAXPROCS(0)
-	ordered, work := make(chan *unit, 4*cores), make(chan *unit, 4*cores+1)
+	ordered, work := make(chan *unit, 8*cores), make(chan *unit, 8*cores+1)
 	for range cores {
 		running.Go(func() {
-			r := &s.plain
+			r := &reader{s: s, trail: &intern.Trail{}}
 			for u := range work {
 				for i := 0; i < len(u.items) && ctx.Err() == nil; i++ {
 					it := &u.items[i]
@@ -211,7 +212,7 @@ func (s *Store) scanUnits(from uint64, send func(*unit) bool) {
 		if err != nil && !add(item{err: err}, 0) {
 			return
 		}
-		s.remember(events)
+		s.events.add(events)
 		for _, e := range events {
 			if e.number > from && !add(item{event: e, place: frame.Place}, e.logicalLen()) {
 				return

@@ -19,7 +19,6 @@ import (
 
 	"github.com/hashrope/rope/index"
 	"github.com/hashrope/rope/intern"
-	"github.com/hashrope/rope/internal/cache"
 	"github.com/hashrope/rope/segment"
 	"github.com/hashrope/rope/store"
 )
@@ -32,7 +31,7 @@ type Store struct {
 	log     *segment.Log
 	metrics *metrics
 
-	events    *cache.Cache[uint64, *event]
+	events    eventCache
 	texts     *intern.Reader
 	locations locations
 	plain     reader // without a view, so that all goroutines can share it
@@ -124,7 +123,7 @@ func (s *Store) interrupted(ctx context.Context) error {
 
 // forget empties the caches of what is in the log.
 func (s *Store) forget() {
-	s.events.Clear()
+	s.events.clear()
 	s.texts.Forget()
 }
 

@@ -193,14 +193,16 @@ func (t *txn) Insert(n *node.Node) error {
 		}
 	}
 	number := t.batch.mark.Log.Size + 1
-	dr := &draft{}
+	var dr *draft
 	drafted := t.next < len(t.drafts) && t.drafts[t.next].op == t.op
-	if t.unwritten[0] = t.events; drafted {
+	if drafted {
 		dr, t.next, t.emptyAt = &t.drafts[t.next], t.next+1, 0
-		t.unwritten[0] = append(t.unwritten[0], dr.event)
 	} else {
+		dr = new(newDraft(n, parent.event, number))
+	}
+	if t.unwritten[0] = append(t.events, dr.event); !drafted { //nolint:gocritic // commit stores it in t.events
 		d := t.drafter()
-		dr.event, dr.detail = d.nodeEvent(n, parent.event, number)
+		d.fill(dr, nil)
 		d.release()
 	}
 	e := dr.event

@@ -5,8 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-
-	"github.com/cockroachdb/pebble/v2"
 )
 
 // Comparison is how a stored index differs from one that was built from the same events.
@@ -19,52 +17,57 @@ type Comparison struct {
 	Resealed []uint64
 }
 
-// Compare flushes fresh, and compares what Pebble holds of the two indexes.
+// Compare compares what Pebble holds of a stored index with all of a fresh one,
+// to which nothing may be published meanwhile.
 func Compare(stored, fresh *Index) (c Comparison, err error) {
-	if err := fresh.Flush(); err != nil {
-		return c, err
-	}
-	a, err := stored.db.NewIter(nil)
+	it, err := stored.db.NewIter(nil)
 	if err != nil {
 		return c, stored.classify(err)
 	}
-	defer func() { err = errors.Join(err, stored.classify(a.Close())) }()
-	b, err := fresh.db.NewIter(nil)
-	if err != nil {
-		return c, err
-	}
-	defer func() { err = errors.Join(err, b.Close()) }()
-	a.First()
-	b.First()
-	for a.Error() == nil && (a.Valid() || b.Valid()) {
-		switch order := keyOrder(a, b); {
-		case order < 0:
-			// A stored index may have saved more points, and may not know yet that an erasure is done.
-			c.expect(a.Key()[0] == pointKey || a.Key()[0] == deadKey, a.Key(), "should not be there")
-			a.Next()
-		case order > 0:
-			// A drop forgets a name even if an older piece has it too.
-			c.expect(b.Key()[0] == pointKey || b.Key()[0] == pieceKey, b.Key(), "is missing")
-			b.Next()
-		default:
-			if !bytes.Equal(a.Value(), b.Value()) {
-				c.expect(c.agree(a.Key(), a.Value(), b.Value()), a.Key(), "has the wrong value")
+	defer func() { err = errors.Join(err, stored.classify(it.Close())) }()
+	// A stored index may have saved more points, and may not know yet that an erasure is done.
+	skipExtra := func(before []byte) {
+		for ; it.Valid() && bytes.Compare(it.Key(), before) < 0; it.Next() {
+			if kind := it.Key()[0]; kind != markKey {
+				c.expect(kind == pointKey || kind == deadKey, it.Key(), "should not be there")
 			}
-			a.Next()
-			b.Next()
 		}
 	}
-	return c, nil
+	it.First()
+	err = fresh.each(func(key, value []byte) bool {
+		switch skipExtra(key); {
+		case value == nil || key[0] == markKey:
+		case !it.Valid() || !bytes.Equal(it.Key(), key):
+			// A drop forgets a name even if an older piece has it too.
+			c.expect(key[0] == pointKey || key[0] == pieceKey, key, "is missing")
+		default:
+			c.expect(bytes.Equal(it.Value(), value) || c.agree(key, it.Value(), value), key, "has the wrong value")
+			it.Next()
+		}
+		return true
+	})
+	skipExtra([]byte{0xff})
+	c.expect(stored.Mark() == fresh.Mark(), []byte{markKey}, "has the wrong value")
+	return c, err
 }
 
-func keyOrder(a, b *pebble.Iterator) int {
-	switch {
-	case !a.Valid():
-		return 1
-	case !b.Valid():
-		return -1
+// each is Layer.all for the whole index. One that is still all in one layer is spared a flush.
+func (ix *Index) each(yield func(key, value []byte) bool) error {
+	ix.flushing.Lock()
+	defer ix.flushing.Unlock()
+	if ix.stored == 0 && ix.frozen == nil {
+		ix.open.all(yield)
+		return nil
 	}
-	return bytes.Compare(a.Key(), b.Key())
+	ix.flush()
+	it, err := ix.db.NewIter(nil)
+	if err != nil {
+		return err
+	}
+	for it.First(); it.Valid() && yield(it.Key(), append([]byte{}, it.Value()...)); {
+		it.Next()
+	}
+	return errors.Join(it.Close(), ix.Err())
 }
 
 func (c *Comparison) expect(ok bool, key []byte, problem string) {

@@ -44,7 +44,7 @@ type Options struct {
 	Logger     *slog.Logger
 	CacheBytes int64
 	// FlushKeys is the number of changed keys at which a flush starts. So does
-	// 128 times as much Layer.Work. Twice either makes publishers wait.
+	// 512 times as much Layer.Work. Twice either makes publishers wait.
 	FlushKeys int
 }
 
@@ -121,7 +121,7 @@ func (ix *Index) fullness() int {
 	if ix.mode == ReadOnly {
 		return 0
 	}
-	return max(ix.open.Len(), ix.open.Work/128) / ix.opts.FlushKeys
+	return max(ix.open.Len(), ix.open.Work/512) / ix.opts.FlushKeys
 }
 
 // Throttle waits, if flushing has fallen behind, until there is room in memory again.

@@ -145,42 +145,62 @@ const Traces = 0
 // SetFate records the fate of a dropped event.
 func (l *Layer) SetFate(event uint64, f Fate) { l.set(key(deadKey, event), []byte{byte(f)}, f != Gone) }
 
-// writeTo puts the layer in a batch. It goes kind by kind in key order, since Pebble sorts it next.
-func (l *Layer) writeTo(b *pebble.Batch) (err error) {
+// all yields the layer's keys in order, each with its value, which is nil for a
+// deleted key. They are valid until the next is yielded.
+func (l *Layer) all(yield func(key, value []byte) bool) {
 	var k, v []byte
-	write := func(key, value []byte, present bool) bool {
-		if err != nil {
-			return false
+	more := true
+	emit := func(key, value []byte, present bool) bool {
+		if !present {
+			value = nil
+		} else if value == nil {
+			value = []byte{}
 		}
-		if present {
-			err = b.Set(key, value, nil)
-		} else {
-			err = b.Delete(key, nil)
-		}
-		return true
+		more = more && yield(key, value)
+		return more
 	}
 	sortedUpTo := func(from, to byte) {
 		l.sorted.Ascend(key(from), func(key string, v value) bool {
-			return key[0] < to && write(frag.Bytes(key), frag.Bytes(v.data), !v.deleted)
+			return key[0] < to && emit(frag.Bytes(key), frag.Bytes(v.data), !v.deleted)
 		})
 	}
 	sortedUpTo(0, nodeKey)
-	for _, slot := range slices.Sorted(maps.Keys(l.nodes)) {
+	for _, slot := range sortedKeys(l.nodes) {
 		n := l.nodes[slot]
 		k, v = appendHashedKey(k[:0], nodeKey, slot), n.appendTo(v[:0])
-		write(k, v, n != Node{})
+		emit(k, v, n != Node{})
 	}
 	sortedUpTo(nodeKey, pieceKey)
-	for _, name := range slices.Sorted(maps.Keys(l.pieces)) {
+	for _, name := range sortedKeys(l.pieces) {
 		at := l.pieces[name]
 		k, v = appendHashedKey(k[:0], pieceKey, uint64(name)), appendLocation(v[:0], at)
-		write(k, v, at != intern.Location{})
+		emit(k, v, at != intern.Location{})
 	}
-	for _, root := range slices.Sorted(maps.Keys(l.runs)) {
+	for _, root := range sortedKeys(l.runs) {
 		r := l.runs[root]
 		k, v = appendNumber(append(k[:0], runKey), root), r.appendTo(v[:0])
-		write(k, v, r != Run{})
+		emit(k, v, r != Run{})
 	}
 	sortedUpTo(runKey, 0x7f)
+}
+
+func sortedKeys[K ~uint64, V any](m map[K]V) []K {
+	keys := slices.AppendSeq(make([]K, 0, len(m)), maps.Keys(m))
+	slices.Sort(keys)
+	return keys
+}
+
+// writeTo puts the layer in a batch, in key order, which spares Pebble most of its own sort.
+func (l *Layer) writeTo(b *pebble.Batch) (err error) {
+	for key, value := range l.all {
+		if value == nil {
+			err = b.Delete(key, nil)
+		} else {
+			err = b.Set(key, value, nil)
+		}
+		if err != nil {
+			break
+		}
+	}
 	return err
 }

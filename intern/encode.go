@@ -35,6 +35,7 @@ const (
 type Encoder struct {
 	reader  *Reader
 	lib     Library
+	history bool // the text is one that usually goes on from its first hint
 	related []related
 	matcher matcher
 	matches []match
@@ -74,7 +75,7 @@ func (e *Encoder) encodeBest(lib Library, text frag.Text, hints []Addr, history 
 	if text.Len() < MinShared {
 		return Plain(text.Clone())
 	}
-	e.lib = lib
+	e.lib, e.history = lib, history
 	defer e.release()
 	for _, addr := range hints {
 		e.consider(addr)
@@ -193,7 +194,7 @@ func (e *Encoder) findMatches(text frag.Text) (middle string, offset int) {
 		}
 		// Hashing a related text must not cost much more than the new one does.
 		if limit := 4*len(middle) + 1024; len(middle) >= MinMatch && (to-from <= limit || i == 0 && to-from <= 16*limit) {
-			e.matcher.add(r.text.Slice(from, to), i, from)
+			e.matcher.offer(middle, region{text: r.text.Slice(from, to), related: i, offset: from}, i > 0 || !e.history && head+tail < MinShared)
 		}
 	}
 	e.matches = e.matcher.find(e.matches, middle, head)

@@ -1,8 +1,10 @@
 package intern
 
 import (
-	"encoding/binary"
+	"cmp"
 	"math/bits"
+	"slices"
+	"strings"
 
 	"github.com/hashrope/rope/internal/frag"
 )
@@ -14,6 +16,9 @@ const (
 	MinMatch = 32
 	// maxSlots bounds the table. Larger sources are sampled more thinly.
 	maxSlots = 1 << 21
+	// Texts up to maxProbed are first searched for a few stretches of probeLen.
+	probeLen  = 32
+	maxProbed = 32 << 10
 )
 
 // A region is part of a related text, in which matches are looked for.
@@ -35,6 +40,7 @@ type match struct {
 // a window at regular steps of those, looks up the text's windows, and grows each
 // hit in both directions by comparing bytes. So a long match costs a memory compare.
 type matcher struct {
+	whole   []match // regions that were found in one piece
 	regions []region
 	slots   []uint32 // a position among the regions plus 1, or 0
 	shift   int
@@ -42,13 +48,54 @@ type matcher struct {
 
 func (m *matcher) reset() {
 	clear(m.regions)
-	m.regions = m.regions[:0]
+	m.whole, m.regions = m.whole[:0], m.regions[:0]
 }
 
-func (m *matcher) add(text string, related, offset int) {
-	if len(text) >= MinMatch {
-		m.regions = append(m.regions, region{text, related, offset, m.size()})
+// offer adds a region in which to look for parts of text, unless a few probes
+// settle the matter: that text has nearly all of it in one piece, as a request has
+// the reply before it, or, if it is doubtful, that they have little in common.
+func (m *matcher) offer(text string, r region, doubtful bool) {
+	if len(r.text) < MinMatch {
+		return
 	}
+	if shorter := min(len(text), len(r.text)); max(len(text), len(r.text)) <= maxProbed {
+		hits := 0
+		for i, quarter := range [...]int{2, 1, 3} {
+			n := min(probeLen, shorter/2)
+			found, ok := probe(text, r.text, (shorter-n)*quarter/4, n)
+			if ok && found.len >= MinMatch && len(r.text)-found.len < max(2*MinMatch, len(r.text)/16) {
+				found.related, found.off = r.related, r.offset+found.off
+				m.whole = append(m.whole, found)
+				return
+			}
+			if ok && found.len >= min(2*MinMatch, shorter*3/4) {
+				hits++
+			}
+			if hits == 2 || i-hits == 1 || !doubtful {
+				break
+			}
+		}
+		if doubtful && hits < 2 {
+			return
+		}
+	}
+	r.start = m.size()
+	m.regions = append(m.regions, r)
+}
+
+// probe looks for n bytes of the shorter text in the longer one, and grows the match.
+func probe(text, other string, from, n int) (found match, ok bool) {
+	at, off := from, from
+	if len(text) < len(other) {
+		off = strings.Index(other, text[at:at+n])
+	} else {
+		at = strings.Index(text, other[off:off+n])
+	}
+	if at < 0 || off < 0 {
+		return found, false
+	}
+	back := frag.Suffix(text[:at], other[:off])
+	return match{at: at - back, off: off - back, len: back + frag.Prefix(text[at:], other[off:])}, true
 }
 
 func (m *matcher) size() int {
@@ -59,10 +106,8 @@ func (m *matcher) size() int {
 	return last.start + len(last.text)
 }
 
-func word(s string, at int) uint64 { return binary.LittleEndian.Uint64(frag.Bytes(s)[at:]) }
-
 func (m *matcher) slot(s string, at int) *uint32 {
-	hi, lo := bits.Mul64(word(s, at)^0x9e3779b97f4a7c15, word(s, at+8)^0xbf58476d1ce4e5b9)
+	hi, lo := bits.Mul64(frag.Word(s, at)^0x9e3779b97f4a7c15, frag.Word(s, at+8)^0xbf58476d1ce4e5b9)
 	return &m.slots[(hi^lo)>>m.shift]
 }
 
@@ -90,10 +135,27 @@ func (m *matcher) fill() {
 
 // find appends the matches of text, which stands at offset in the new text, in order.
 func (m *matcher) find(matches []match, text string, offset int) []match {
-	if len(m.regions) == 0 || len(text) < MinMatch {
+	if len(m.regions) > 0 {
+		m.fill()
+	}
+	slices.SortFunc(m.whole, func(a, b match) int { return cmp.Or(a.at-b.at, b.len-a.len) })
+	done := 0
+	for _, w := range m.whole {
+		overlap := max(0, done-w.at)
+		if w.at, w.off, w.len = w.at+overlap, w.off+overlap, w.len-overlap; w.len >= minSpan {
+			matches = m.scan(matches, text[done:w.at], offset+done)
+			done, w.at = w.at+w.len, w.at+offset
+			matches = append(matches, w)
+		}
+	}
+	return m.scan(matches, text[done:], offset+done)
+}
+
+// scan is find for the regions in the table.
+func (m *matcher) scan(matches []match, text string, offset int) []match {
+	if len(m.regions) == 0 {
 		return matches
 	}
-	m.fill()
 	first := len(matches)
 	// The last match ended at done, and at next in its region. An edit that put
 	// in or replaced a few bytes is followed by more of the same region.
@@ -102,7 +164,7 @@ func (m *matcher) find(matches []match, text string, offset int) []match {
 		var best match
 		var in *region
 		try := func(r *region, off int) {
-			if off+window > len(r.text) || word(r.text, off) != word(text, at) {
+			if off+window > len(r.text) || frag.Word(r.text, off) != frag.Word(text, at) {
 				return
 			}
 			back := frag.Suffix(r.text[:off], text[done:at])

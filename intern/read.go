@@ -2,6 +2,7 @@ package intern
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/hashrope/rope/internal/cache"
 	"github.com/hashrope/rope/internal/frag"
@@ -11,6 +12,35 @@ import (
 type Source interface {
 	// Rope returns the rope at an address, with its literal.
 	Rope(Addr) (*Rope, error)
+}
+
+// Trail remembers the last few texts that one goroutine has read, so that in a walk
+// each costs only what it adds. A Source offers one with a method Trail() *Trail.
+type Trail struct {
+	texts [4]met
+	next  int
+}
+
+func trailOf(src Source) *Trail {
+	if s, ok := src.(interface{ Trail() *Trail }); ok {
+		return s.Trail()
+	}
+	return nil
+}
+
+func (t *Trail) add(addr Addr, text frag.Text) {
+	if t != nil {
+		t.texts[t.next], t.next = met{addr: addr, text: text}, (t.next+1)%len(t.texts)
+	}
+}
+
+func (t *Trail) find(addr Addr) (met, bool) {
+	for i := 0; t != nil && i < len(t.texts); i++ {
+		if t.texts[i].addr == addr {
+			return t.texts[i], true
+		}
+	}
+	return met{}, false
 }
 
 // Reader turns ropes back into text, and caches the texts that save most work.
@@ -46,9 +76,15 @@ func (r *Reader) Text(src Source, addr Addr, rope *Rope) (frag.Text, error) {
 	if text, ok := r.texts.Get(addr); ok {
 		return frag.Of(text), nil
 	}
-	w := reading{Reader: r, src: src, size: rope.Len(), mayKeep: true}
-	err := w.spans(rope, 0, rope.Len(), 0)
-	return w.text(), err
+	w := reading{Reader: r, src: src, size: rope.Len(), mayKeep: true, trail: trailOf(src), parts: make([]string, 0, len(rope.spans))}
+	if err := w.spans(rope, 0, rope.Len(), 0); err != nil {
+		return frag.Text{}, err
+	}
+	text := w.text()
+	if rope.base != 0 {
+		w.trail.add(addr, text)
+	}
+	return text, nil
 }
 
 // Keep returns the text of the rope at addr in one piece, and caches it.
@@ -59,7 +95,7 @@ func (r *Reader) Keep(src Source, addr Addr, rope *Rope) (string, error) {
 	if text, ok := r.texts.Get(addr); ok {
 		return text, nil
 	}
-	w := reading{Reader: r, src: src, size: rope.Len(), flat: make([]byte, 0, rope.Len())}
+	w := reading{Reader: r, src: src, size: rope.Len(), trail: trailOf(src), flat: make([]byte, 0, rope.Len())}
 	if err := w.spans(rope, 0, rope.Len(), 0); err != nil {
 		return "", err
 	}
@@ -72,20 +108,22 @@ func (r *Reader) Keep(src Source, addr Addr, rope *Rope) (string, error) {
 type reading struct {
 	*Reader
 	src     Source
+	trail   *Trail
 	size    int
 	parts   []string
 	flat    []byte // used in place of parts, if not nil
 	mayKeep bool   // the nearest milestone is still to be cached
 
 	// A text with many spans comes back to the same ropes.
-	bases  []met // by depth
+	base   met
+	deeper []met // the base's base, and so on
 	extent met   // the source of the last extent
 }
 
 type met struct {
 	addr Addr
 	rope *Rope
-	text string // if cached
+	text frag.Text // if at hand
 }
 
 func (w *reading) emit(s string) {
@@ -98,9 +136,6 @@ func (w *reading) emit(s string) {
 	if w.flat != nil {
 		w.flat = append(w.flat, s...)
 		return
-	}
-	if w.parts == nil {
-		w.parts = make([]string, 0, 16)
 	}
 	w.parts = append(w.parts, s)
 }
@@ -154,27 +189,40 @@ func (w *reading) readExtent(addr Addr, from, to int) error {
 }
 
 func (w *reading) readCopy(addr Addr, from, to, depth int) error {
-	if depth == len(w.bases) {
-		if w.bases == nil {
-			w.bases = make([]met, 0, 16)
-		}
+	if depth == 0 && w.base.addr == 0 || depth > len(w.deeper) {
 		base, err := w.meet(addr)
 		if err != nil {
 			return err
 		}
-		w.bases = append(w.bases, base)
+		if depth == 0 {
+			w.base = base
+		} else {
+			w.deeper = append(slices.Grow(w.deeper, 7), base)
+		}
+		if w.flat == nil {
+			w.parts = slices.Grow(w.parts, base.text.Count()+3)
+		}
 	}
-	base := w.bases[depth]
-	if to <= len(base.text) {
-		w.emit(base.text[from:to])
-		return nil
+	base := w.base
+	if depth > 0 {
+		base = w.deeper[depth-1]
 	}
-	return w.spans(base.rope, from, to, depth+1)
+	if to > base.text.Len() {
+		return w.spans(base.rope, from, to, depth+1)
+	}
+	for part := range base.text.Range(from, to) {
+		w.emit(part)
+	}
+	return nil
 }
 
 func (w *reading) meet(addr Addr) (base met, err error) {
-	var cached bool
-	if base.text, cached = w.texts.Get(addr); cached {
+	if base, ok := w.trail.find(addr); ok {
+		return base, nil
+	}
+	base.addr = addr
+	if text, ok := w.texts.Get(addr); ok {
+		base.text = frag.Of(text)
 		return base, nil
 	}
 	if base.rope, err = w.src.Rope(addr); err != nil || base.rope == nil {
@@ -183,7 +231,8 @@ func (w *reading) meet(addr Addr) (base met, err error) {
 	if w.mayKeep && base.rope.isMilestone() && base.rope.Len() <= 4*w.size {
 		w.mayKeep = false
 		// What this text needs of the base may be there even if the rest is erased or damaged.
-		base.text, _ = w.Keep(w.src, addr, base.rope)
+		text, _ := w.Keep(w.src, addr, base.rope)
+		base.text = frag.Of(text)
 	}
 	return base, nil
 }

@@ -183,8 +183,11 @@ func (r *Rope) literalAround(offset int) (literal string, at int, err error) {
 // stride returns how many generations back the base of a rope of this generation lies.
 func stride(generation uint32) uint32 { return 1 << (bits.TrailingZeros32(generation) &^ 3) }
 
-// isMilestone reports whether many later texts are read through this one.
-func (r *Rope) isMilestone() bool { return r.generation%16 == 0 && r.spans != nil }
+// isMilestone reports whether the text is worth caching whole, since it has many
+// parts and later texts may be read through it.
+func (r *Rope) isMilestone() bool {
+	return r.generation%16 == 0 && (r.generation > 0 || len(r.spans) > manyExtents)
+}
 
 // spanList builds a list of spans, and joins those that continue one another.
 type spanList []span

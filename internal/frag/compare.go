@@ -1,20 +1,36 @@
 package frag
 
-// Stretches are compared a block at a time with the runtime's vectorised
+import (
+	"encoding/binary"
+	"math/bits"
+)
+
+// Long stretches are compared a block at a time with the runtime's vectorised
 // equality, which also returns at once when both sides are the same memory.
-var blockSizes = [...]int{16 << 10, 512, 16, 1}
+const (
+	bigBlock   = 16 << 10
+	smallBlock = 256
+)
+
+// Word returns the 8 bytes of s at an offset, in little-endian order.
+func Word(s string, at int) uint64 { return binary.LittleEndian.Uint64(Bytes(s[at : at+8])) }
 
 // Prefix returns the length of the longest common prefix of a and b.
 func Prefix(a, b string) int {
 	limit := min(len(a), len(b))
-	if a[:limit] == b[:limit] {
-		return limit
-	}
 	n := 0
-	for _, step := range blockSizes {
+	for _, step := range [...]int{bigBlock, smallBlock} {
 		for n+step <= limit && a[n:n+step] == b[n:n+step] {
 			n += step
 		}
+	}
+	for ; n+8 <= limit; n += 8 {
+		if diff := Word(a, n) ^ Word(b, n); diff != 0 {
+			return n + bits.TrailingZeros64(diff)/8
+		}
+	}
+	for n < limit && a[n] == b[n] {
+		n++
 	}
 	return n
 }
@@ -22,13 +38,22 @@ func Prefix(a, b string) int {
 // Suffix returns the length of the longest common suffix of a and b.
 func Suffix(a, b string) int {
 	limit := min(len(a), len(b))
-	n := 0
-	for _, step := range blockSizes {
-		for n+step <= limit && a[len(a)-n-step:len(a)-n] == b[len(b)-n-step:len(b)-n] {
-			n += step
+	a, b = a[len(a)-limit:], b[len(b)-limit:]
+	n := limit // where the common part starts
+	for _, step := range [...]int{bigBlock, smallBlock} {
+		for n >= step && a[n-step:n] == b[n-step:n] {
+			n -= step
 		}
 	}
-	return n
+	for ; n >= 8; n -= 8 {
+		if diff := Word(a, n-8) ^ Word(b, n-8); diff != 0 {
+			return limit - n + bits.LeadingZeros64(diff)/8
+		}
+	}
+	for n > 0 && a[n-1] == b[n-1] {
+		n--
+	}
+	return limit - n
 }
 
 // CommonPrefix returns the length of the longest common prefix of t and u.

@@ -94,23 +94,33 @@ func (t Text) Clone() string {
 	return t.String()
 }
 
-// AppendRange appends the fragments that make up bytes [from, to) to parts.
-func (t Text) AppendRange(parts []string, from, to int) []string {
-	for i := 0; i < t.Count() && to > 0; i++ {
-		p := t.Part(i)
-		if lo, hi := max(from, 0), min(to, len(p)); lo < hi {
-			parts = append(parts, p[lo:hi])
+// Range yields the fragments that make up bytes [from, to).
+func (t Text) Range(from, to int) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		from, to := from, to
+		for i := 0; i < t.Count() && to > 0; i++ {
+			p := t.Part(i)
+			if lo, hi := max(from, 0), min(to, len(p)); lo < hi && !yield(p[lo:hi]) {
+				return
+			}
+			from -= len(p)
+			to -= len(p)
 		}
-		from -= len(p)
-		to -= len(p)
 	}
-	return parts
 }
 
 // Slice returns bytes [from, to) in one piece. It copies only if they span fragments.
 func (t Text) Slice(from, to int) string {
 	var few [8]string
 	return strings.Join(t.AppendRange(few[:0], from, to), "")
+}
+
+// AppendRange appends the fragments of Range to parts.
+func (t Text) AppendRange(parts []string, from, to int) []string {
+	for p := range t.Range(from, to) {
+		parts = append(parts, p)
+	}
+	return parts
 }
 
 // WriteTo writes the text to w without copying it first.
