@@ -35,6 +35,10 @@ type step struct {
 type generator struct {
 	made []step // every node so far
 	live []step // those that are likely to be stored
+
+	ledger   bool // the store keeps budgets
+	timed    bool // by our clock
+	requests []store.Reserve
 }
 
 func (g *generator) keepLive(stored func(node.ID) bool) {
@@ -166,6 +170,9 @@ var opNames = []string{"put", "put", "put again", "patch", "drop", "set ref", "p
 func (g *generator) op(t *rapid.T) store.Op {
 	if oneIn(t, "invalid", 60) {
 		return choose(t, "how", []store.Op{store.Put{}, store.SetRef{Name: "\n"}, nil})
+	}
+	if g.ledger && oneIn(t, "ledger", 8) {
+		return g.ledgerOp(t)
 	}
 	switch choose(t, "operation", opNames) {
 	case "put again":

@@ -13,6 +13,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/hashrope/rope/arbiter"
 	"github.com/hashrope/rope/node"
 	"github.com/hashrope/rope/store"
 	"github.com/hashrope/rope/store/memory"
@@ -30,6 +31,7 @@ type Action struct {
 // Check runs random sequences of batches, reopens and extra actions, each on a
 // new store. It compares every error and receipt and, between some of the steps,
 // everything that can be read. A failing sequence is shrunk and printed.
+// On a store.Arbiter it uses budgets too, and lets time pass if open takes storetest.Clock.
 //
 // The seed is fixed and the run short, unless the flags -rapid.seed and
 // -rapid.checks say otherwise. As Check sets those, t must not be parallel.
@@ -58,8 +60,11 @@ func setDefault(t *testing.T, name, value string) {
 
 func property(outer testing.TB, open storetest.Open, extra []Action) func(*rapid.T) {
 	return func(t *rapid.T) {
-		m := &machine{model: memory.New()}
-		m.s, m.reopen = open(outer)
+		m := &machine{clock: storetest.WithClock(outer)}
+		m.model = memory.NewWith(memory.Options{Clock: m.clock.Now})
+		m.s, m.reopen = open(m.clock)
+		_, m.ledger = m.s.(store.Arbiter)
+		m.timed = m.clock.Taken()
 		defer func() {
 			if err := m.s.Close(); err != nil {
 				t.Errorf("close: %v", err)
@@ -70,6 +75,9 @@ func property(outer testing.TB, open storetest.Open, extra []Action) func(*rapid
 		actions := map[string]func(*rapid.T){"converse": m.converse, "batch": m.batch, "stream": m.stream, "compare": m.compare}
 		if m.reopen != nil {
 			actions["reopen"] = m.restart
+		}
+		if m.ledger {
+			actions["budget"] = m.budget
 		}
 		for _, a := range extra {
 			actions[a.Name] = func(t *rapid.T) { a.Run(t, m.s, m.model) }
@@ -88,6 +96,7 @@ type machine struct {
 	s      store.Store
 	reopen storetest.Reopen
 	model  *memory.Store
+	clock  *storetest.Timed
 }
 
 func (m *machine) restart(t *rapid.T) {
@@ -111,6 +120,9 @@ func (m *machine) compare(t *rapid.T) {
 	}
 	if err := want.Check(t.Context(), m.s); err != nil {
 		t.Fatalf("%v", err)
+	}
+	if m.ledger {
+		m.compareLedgers(t)
 	}
 }
 
@@ -173,7 +185,10 @@ func meaning(err error) string {
 	if e, ok := errors.AsType[*store.HeldError](err); ok {
 		return "held: " + e.Top.String() // any of its holds may be named
 	}
-	for _, sentinel := range []error{store.ErrOutcomeUnknown, store.ErrCorrupt, store.ErrNotFound, store.ErrInvalid} {
+	if e, ok := errors.AsType[*arbiter.RefusedError](err); ok {
+		return e.Error()
+	}
+	for _, sentinel := range []error{arbiter.ErrConflict, store.ErrOutcomeUnknown, store.ErrCorrupt, store.ErrNotFound, store.ErrInvalid} {
 		if errors.Is(err, sentinel) {
 			return sentinel.Error()
 		}

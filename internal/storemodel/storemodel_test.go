@@ -14,9 +14,10 @@ import (
 	"github.com/hashrope/rope/store/storetest"
 )
 
-// watched has none of the optional interfaces, and notes what its batches did.
+// watched has no optional interface but Arbiter, and notes what its batches did.
 type watched struct {
 	store.Store
+	store.Arbiter
 	seen map[string]int
 }
 
@@ -25,17 +26,23 @@ func (w watched) Apply(ctx context.Context, ops ...store.Op) (store.Receipt, err
 	w.seen["added"] += r.Added
 	w.seen["conflicts"] += r.Conflicts
 	w.seen["dropped"] += r.Dropped
+	w.seen["settled"] += r.Ledger.Settled
+	w.seen["late"] += r.Ledger.Late
+	w.seen["renewed"] += r.Ledger.Renewed
 	w.seen[strings.Fields(meaning(err))[0]]++
 	return r, err
 }
 
 func TestReachesEveryOutcome(t *testing.T) {
 	seen := map[string]int{}
-	Check(t, func(testing.TB) (store.Store, storetest.Reopen) { return watched{memory.New(), seen}, nil },
-		Action{"extra", func(*rapid.T, store.Store, store.Store) { seen["extra"]++ }})
+	Check(t, func(t testing.TB) (store.Store, storetest.Reopen) {
+		s := memory.NewWith(memory.Options{Clock: storetest.Clock(t)})
+		return watched{s, s, seen}, nil
+	}, Action{"extra", func(*rapid.T, store.Store, store.Store) { seen["extra"]++ }})
 	t.Log(seen)
 	// The errors go by their first words.
-	for _, outcome := range []string{"added", "conflicts", "dropped", "extra", "ref", "node", "held:", "not", "invalid"} {
+	for _, outcome := range []string{"added", "conflicts", "dropped", "extra", "ref", "node", "held:", "not", "invalid",
+		"settled", "late", "renewed", "budget", "reservation"} {
 		if seen[outcome] == 0 {
 			t.Errorf("no %q among %v", outcome, seen)
 		}

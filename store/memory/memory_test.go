@@ -14,7 +14,13 @@ import (
 )
 
 func TestStore(t *testing.T) {
-	storetest.Run(t, func(testing.TB) (store.Store, storetest.Reopen) { return memory.New(), nil })
+	storetest.Run(t, func(t testing.TB) (store.Store, storetest.Reopen) {
+		return memory.NewWith(memory.Options{Clock: storetest.Clock(t)}), nil
+	})
+}
+
+func TestArbiterInRealTime(t *testing.T) {
+	storetest.Run(t, func(testing.TB) (store.Store, storetest.Reopen) { return memory.New(), nil }, storetest.Arbiter)
 }
 
 // tree returns a root and n nodes below it: each under the one before, or all under the root.

@@ -18,17 +18,18 @@ type fixture struct {
 	ctx    context.Context
 	s      store.Store
 	reopen Reopen
+	clock  *Timed
 	closed bool
 	want   State
 	serial int
 }
 
 func newFixture(t testing.TB, open Open, refs bool) *fixture {
-	f := &fixture{TB: t, ctx: t.Context(), want: State{Nodes: map[node.ID]*node.Node{}}}
+	f := &fixture{TB: t, ctx: t.Context(), clock: WithClock(t), want: State{Nodes: map[node.ID]*node.Node{}}}
 	if refs {
 		f.want.Refs = map[string]node.ID{}
 	}
-	f.s, f.reopen = open(t)
+	f.s, f.reopen = open(f.clock)
 	return f
 }
 

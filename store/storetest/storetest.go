@@ -7,7 +7,8 @@
 //		})
 //	}
 //
-// Streamer, Catalog and Sealer are tested where a store has them.
+// Streamer, Catalog, Sealer and Arbiter are tested where a store has them. A store
+// that takes a clock should be given Clock(t).
 package storetest
 
 import (
@@ -36,6 +37,9 @@ const (
 	Refs
 	// HugeAttempts is attempts from 2^63 up, which SQL integers cannot hold.
 	HugeAttempts
+	// Arbiter is budgets. It is skipped on a store that is not a store.Arbiter,
+	// unless it is asked for by name.
+	Arbiter
 )
 
 type testCase struct {
@@ -76,6 +80,18 @@ var cases = []testCase{
 	{"RefsCancelledAndClosed", Refs, testRefsCancelledAndClosed},
 	{"RacingSwaps", Refs, testRacingSwaps},
 	{"HugeAttempts", HugeAttempts, testHugeAttempts},
+	{"Admission", Arbiter, testAdmission},
+	{"Baseline", Arbiter, testBaseline},
+	{"Retries", Arbiter, testRetries},
+	{"Expiry", Arbiter, testExpiry},
+	{"ClockGoesBack", Arbiter, testClockGoesBack},
+	{"Windows", Arbiter, testWindows},
+	{"MalformedLedgerOps", Arbiter, testMalformedLedgerOps},
+	{"SettlesWithItsNode", Arbiter, testSettlesWithItsNode},
+	{"ReservationsHold", Arbiter, testReservationsHold},
+	{"RacingReservations", Arbiter, testRacingReservations},
+	{"LedgerMoves", Arbiter, testLedgerMoves},
+	{"LedgerCancelledAndClosed", Arbiter, testLedgerCancelledAndClosed},
 }
 
 // Run runs the named parts of the suite, or all if none is named. Each test is a
@@ -85,18 +101,24 @@ func Run(t *testing.T, open Open, parts ...Part) {
 	t.Helper()
 	for _, c := range cases {
 		if len(parts) == 0 || slices.Contains(parts, c.part) {
-			t.Run(c.name, func(t *testing.T) { c.test(t, open) })
+			t.Run(c.name, func(t *testing.T) { c.test(t, open, len(parts) > 0) })
 		}
 	}
 }
 
-func (c testCase) test(t testing.TB, open Open) {
+func (c testCase) test(t testing.TB, open Open, named bool) {
 	f := newFixture(t, open, c.part == Refs)
 	defer func() {
 		if err := f.s.Close(); err != nil {
 			t.Errorf("close: %v", err)
 		}
 	}()
+	if _, ok := f.s.(store.Arbiter); !ok && c.part == Arbiter {
+		if named {
+			t.Fatalf("%T is not a store.Arbiter", f.s)
+		}
+		t.Skip("the store keeps no budgets")
+	}
 	c.run(f)
 	if !f.closed {
 		f.check()

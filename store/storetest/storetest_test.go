@@ -32,7 +32,7 @@ func fails(t *testing.T, name string, open Open) bool {
 	v, done := &verdict{TB: t}, make(chan struct{})
 	go func() {
 		defer close(done)
-		cases[slices.IndexFunc(cases, func(c testCase) bool { return c.name == name })].test(v, open)
+		cases[slices.IndexFunc(cases, func(c testCase) bool { return c.name == name })].test(v, open, true)
 	}()
 	<-done
 	return v.failed.Load()
@@ -40,7 +40,7 @@ func fails(t *testing.T, name string, open Open) bool {
 
 // rewriting passes each operation through a function.
 type rewriting struct {
-	store.Store
+	*memory.Store
 	rewrite func(store.Op) []store.Op
 }
 
@@ -59,6 +59,10 @@ func rewrite[O store.Op](edit func(O) []store.Op) store.Store {
 		}
 		return []store.Op{op}
 	}}
+}
+
+func replace[O store.Op](edit func(O) store.Op) store.Store {
+	return rewrite(func(op O) []store.Op { return []store.Op{edit(op)} })
 }
 
 type (
@@ -115,17 +119,21 @@ func (s remembersSeals) Seal(ctx context.Context, top node.ID) (digest node.Dige
 
 func TestSuiteCatchesBrokenStores(t *testing.T) {
 	for name, s := range map[string]store.Store{
-		"ChildOrder":   sortsByID{memory.New()},
-		"Atomicity":    commitsEachOp{memory.New()},
-		"RefAtomicity": commitsEachOp{memory.New()},
-		"Cancelled":    ignoresContext{memory.New()},
-		"Closed":       neverCloses{memory.New()},
-		"RootOrder":    ignoresLimit{memory.New()},
-		"Stream":       keepsHalf{memory.New()},
-		"Seals":        remembersSeals{memory.New(), map[node.ID]node.Digest{}},
-		"Strict":       rewrite(func(op store.Put) []store.Op { return puts(op.Node) }),
-		"CheckRef":     rewrite(func(store.CheckRef) []store.Op { return nil }),
-		"Meta":         rewrite(func(store.PatchMeta) []store.Op { return nil }),
+		"ChildOrder":       sortsByID{memory.New()},
+		"Atomicity":        commitsEachOp{memory.New()},
+		"RefAtomicity":     commitsEachOp{memory.New()},
+		"Cancelled":        ignoresContext{memory.New()},
+		"Closed":           neverCloses{memory.New()},
+		"RootOrder":        ignoresLimit{memory.New()},
+		"Stream":           keepsHalf{memory.New()},
+		"Seals":            remembersSeals{memory.New(), map[node.ID]node.Digest{}},
+		"Strict":           rewrite(func(op store.Put) []store.Op { return puts(op.Node) }),
+		"CheckRef":         rewrite(func(store.CheckRef) []store.Op { return nil }),
+		"Admission":        replace(func(op store.Settle) store.Op { return store.Release{ID: op.ID} }),
+		"Retries":          replace(func(op store.Renew) store.Op { return store.Release{ID: op.ID} }),
+		"Expiry":           replace(func(op store.Reserve) store.Op { op.Lease = long; return op }),
+		"ReservationsHold": replace(func(op store.Reserve) store.Op { op.Hold = [32]byte{}; return op }),
+		"Meta":             rewrite(func(store.PatchMeta) []store.Op { return nil }),
 		"Holds": rewrite(func(op store.Drop) []store.Op {
 			return []store.Op{store.SetRef{Name: "two"}, op}
 		}),
