@@ -1,0 +1,128 @@
+package authority
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hashrope/rope/canon"
+)
+
+// Command is an admitted effect, as an Adapter gets it.
+type Command struct {
+	// Effect is the idempotency key: the same on every try, and never that of another action.
+	Effect      string
+	Task        Key
+	Action      canon.Value
+	Compensates string // the effect that Action makes up for, if any
+	Try         int    // from 1
+}
+
+// Adapter carries out a command in the outside world, and returns what to keep in the
+// receipt, which may be absent. It is called concurrently, and must return when ctx ends.
+//
+// It may get a command more than once, and must pass on Command.Effect so that the
+// effect happens once. If the other side has no such key, set MaxTries to 1.
+// The text of an error goes into the ledger, so it must hold no secret.
+type Adapter func(ctx context.Context, c Command) (canon.Value, error)
+
+// ErrPermanent, wrapped in an Adapter's error, says that another try is of no use.
+var ErrPermanent = errors.New("permanent failure")
+
+// recordTimeout is how long the outcome of a try may take to record after a dispatcher is stopped.
+const recordTimeout = 10 * time.Second
+
+// deliver makes one try at an effect, if it is due. It returns when to look at it again,
+// or zero if it has left the outbox.
+//
+// The try is recorded before the adapter is called. That keeps other dispatchers away,
+// settles a race with a cancellation, and bounds the tries however often processes die.
+func (d *dispatcher) deliver(ctx context.Context, id string) (time.Time, error) {
+	lease := rand.Text()
+	var c Command
+	f, err := query(ctx, d.a, func(t *txn) (*Effect, error) {
+		f, err := t.existingEffect(id)
+		now := d.a.opts.Clock()
+		switch {
+		case err != nil || !f.State.inOutbox() || now.Before(f.Due):
+		case f.Tries >= d.MaxTries:
+			t.settle(f, EffectUncertain, fmt.Sprintf("no receipt after try %d", f.Tries))
+		default:
+			f.State, f.Tries, f.Lease, f.Due = EffectSending, f.Tries+1, lease, now.Add(d.Lease).UTC()
+			p := t.admission(f).Proposal
+			c = Command{Effect: id, Task: f.Task, Action: p.Action, Compensates: p.Compensates, Try: f.Tries}
+			t.setEffect(f)
+		}
+		return f, err
+	})
+	if err == nil && f.Lease == lease {
+		result, failure := d.call(ctx, c)
+		f, err = d.record(ctx, f, result, failure)
+	}
+	if err != nil {
+		return time.Time{}, fmt.Errorf("dispatch effect %q: %w", id, err)
+	}
+	switch f.State {
+	case EffectSending: // the other dispatcher will most likely finish long before its lease ends
+		return d.a.opts.Clock().Add(d.Poll), nil
+	case EffectPending:
+		return f.Due, nil
+	default:
+		return time.Time{}, nil
+	}
+}
+
+func (d *dispatcher) call(ctx context.Context, c Command) (result canon.Value, err error) {
+	ctx, cancel := context.WithTimeout(ctx, d.Lease)
+	defer cancel()
+	defer func() { // on our goroutine, a panic would end the host
+		if p := recover(); p != nil {
+			err = fmt.Errorf("the adapter panicked: %v", p)
+		}
+	}()
+	return d.adapter(ctx, c)
+}
+
+// record notes the outcome of a try, even if the dispatcher is being stopped.
+func (d *dispatcher) record(ctx context.Context, try *Effect, result canon.Value, failure error) (*Effect, error) {
+	patient, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(recordTimeout, cancel) })()
+	return query(patient, d.a, func(t *txn) (*Effect, error) {
+		f, err := t.existingEffect(try.ID)
+		switch {
+		case err != nil || f.State == EffectDelivered:
+		case failure == nil: // it happened, whoever has the lease now and whatever was assumed
+			detail := ""
+			if f.Result = result; !fitsReceipt(result) {
+				f.Result, detail = canon.Value{}, "the result is too large or too deep to keep"
+			}
+			t.settle(f, EffectDelivered, detail)
+		case f.Lease != try.Lease:
+		case f.Tries >= d.MaxTries || errors.Is(failure, ErrPermanent):
+			t.settle(f, EffectUncertain, failure.Error())
+		default:
+			f.State, f.Lease, f.Detail = EffectPending, "", clip(failure.Error())
+			f.Due = d.a.opts.Clock().Add(d.backoff(try)).UTC()
+			t.setEffect(f)
+		}
+		return f, err
+	})
+}
+
+// fitsReceipt leaves room for the rest of the entry, and for a compensation to be noted in it.
+func fitsReceipt(result canon.Value) bool {
+	return result.Len() <= MaxEntry/2 && (&entry{Effect: &Effect{Result: result}}).encode() == nil
+}
+
+// backoff doubles with each try. Up to half is taken off by the admission's hash, so
+// that commands which failed together do not return together.
+func (d *dispatcher) backoff(f *Effect) time.Duration {
+	wait := min(d.Backoff, d.MaxBackoff)
+	for try := 1; try < f.Tries && wait < d.MaxBackoff; try++ {
+		wait += min(wait, d.MaxBackoff-wait)
+	}
+	return wait - wait/512*time.Duration(f.Admission[0])
+}

@@ -1,0 +1,152 @@
+package authority
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/hashrope/rope/canon"
+)
+
+// Head is the current version of something that governs work.
+type Head struct {
+	Key     Key    `json:"key"`
+	Version uint64 `json:"version"`      // from 1; 0 if there is no such head
+	Seq     uint64 `json:"seq,omitzero"` // of the ledger entry that made this version
+
+	Value    canon.Value `json:"value,omitzero"`    // of an authority or a fact
+	Contract *Contract   `json:"contract,omitzero"` // of a task
+	Hash     string      `json:"hash,omitzero"`     // of a component
+	Revoked  bool        `json:"revoked,omitzero"`  // of a component
+}
+
+// clone keeps callers away from the cache's memory.
+func (h Head) clone() Head {
+	h.Contract = h.Contract.clone()
+	return h
+}
+
+// Change moves one head. Make it with Set, Define, Reopen, Release or Revoke.
+type Change struct {
+	Key      Key         `json:"key"`
+	Value    canon.Value `json:"value,omitzero"`
+	Contract *Contract   `json:"contract,omitzero"`
+	Reopen   bool        `json:"reopen,omitzero"`
+	Hash     string      `json:"hash,omitzero"`
+	Revoke   bool        `json:"revoke,omitzero"`
+	// IfVersion, if not nil, fails the update with ErrConflict unless the head has
+	// that version. 0 expects that there is no such head.
+	IfVersion *uint64 `json:"if_version,omitzero"`
+}
+
+// Set gives an authority or a fact a value.
+func Set(key Key, value canon.Value) Change { return Change{Key: key, Value: value} }
+
+// Define gives a task a contract. The heads that it names must exist by then.
+// A new contract reopens the task.
+func Define(task Key, c Contract) Change { return Change{Key: task, Contract: &c} }
+
+// Reopen gives a task a new version with the same contract. That ends an escalation
+// or a closure, and invalidates any receipt that the task has.
+func Reopen(task Key) Change { return Change{Key: task, Reopen: true} }
+
+// Release makes hash the current version of a component. To release the hash that
+// stands revoked needs IfVersion, so that running a set-up again lifts no revocation.
+func Release(component Key, hash string) Change { return Change{Key: component, Hash: hash} }
+
+// Revoke withdraws a component until its next release.
+func Revoke(component Key) Change { return Change{Key: component, Revoke: true} }
+
+func (c Change) check() error {
+	if err := c.Key.check(); err != nil {
+		return err
+	}
+	given := 0
+	for _, set := range []bool{!c.Value.IsZero(), c.Contract != nil, c.Reopen, c.Hash != "", c.Revoke} {
+		if set {
+			given++
+		}
+	}
+	switch kind := c.Key.Kind; {
+	case given != 1:
+	case kind.holdsValue() && !c.Value.IsZero(), kind == KindTask && c.Reopen, kind.isComponent() && c.Revoke:
+		return nil
+	case kind == KindTask && c.Contract != nil:
+		return c.Contract.check()
+	case kind.isComponent() && c.Hash != "":
+		return checkName("hash", c.Hash)
+	}
+	return invalid("%s: give one of: a value for an authority or a fact, a contract or reopen for a task, a hash or revoke for a component", c.Key)
+}
+
+// Update makes the changes in order, all or none, in any scopes, and returns the head
+// after each. A change that would leave a head as it is makes no new version.
+//
+// It costs the same however many tasks depend on the heads: whether a task is still
+// current is worked out when that is asked.
+func (a *Authority) Update(ctx context.Context, changes ...Change) ([]Head, error) {
+	if err := checkEach("changes", changes, Change.check); err != nil {
+		return nil, err
+	}
+	moved := make([]*Head, len(changes))
+	err := a.transact(ctx, func(t *txn) (err error) {
+		for i, c := range changes {
+			if moved[i], err = t.change(c); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	heads := make([]Head, len(moved))
+	for i, h := range moved {
+		heads[i] = h.clone()
+	}
+	return heads, nil
+}
+
+// change returns the head after c. If it is new, the commit gives it its Seq.
+func (t *txn) change(c Change) (*Head, error) {
+	old := t.head(c.Key)
+	if c.IfVersion != nil && *c.IfVersion != old.Version {
+		return nil, fmt.Errorf("%w: %s has version %d, not %d", ErrConflict, c.Key, old.Version, *c.IfVersion)
+	}
+	h := &Head{Key: c.Key, Version: old.Version + 1, Value: c.Value, Contract: c.Contract, Hash: c.Hash, Revoked: c.Revoke}
+	switch {
+	case c.Reopen || c.Revoke:
+		if old.Version == 0 {
+			return nil, notFound(c.Key)
+		}
+		h.Contract, h.Hash = old.Contract, old.Hash
+	case old.Revoked && old.Hash == c.Hash && c.IfVersion == nil:
+		return nil, fmt.Errorf("%w: that hash of %s was revoked; to release it again, expect version %d", ErrConflict, c.Key, old.Version)
+	case c.Contract != nil:
+		if err := t.checkContract(c.Key, c.Contract); err != nil {
+			return nil, err
+		}
+	}
+	if !c.Reopen && h.Value.Equal(old.Value) && h.Contract.equal(old.Contract) && h.Hash == old.Hash && h.Revoked == old.Revoked {
+		if staged := t.staged[c.Key]; staged != nil {
+			return staged, nil
+		}
+		return &old, nil
+	}
+	if t.staged == nil {
+		t.staged = map[Key]*Head{}
+	}
+	t.staged[c.Key] = h
+	t.append(&entry{Scope: c.Key.Scope, Head: h})
+	return h, nil
+}
+
+// Head returns the current version of a head, or ErrNotFound.
+func (a *Authority) Head(ctx context.Context, key Key) (Head, error) {
+	if err := key.check(); err != nil {
+		return Head{}, err
+	}
+	return query(ctx, a, func(t *txn) (Head, error) {
+		h, err := t.existingHead(key)
+		return h.clone(), err
+	})
+}
