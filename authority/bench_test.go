@@ -15,21 +15,15 @@ import (
 
 var benchEntries = flag.Uint64("entries", 20_000, "the size of the larger ledger in benchmarks")
 
-// BenchmarkLedger admits and dispatches durably in one scope of the engine: first on a new
-// ledger, then on one of -entries, half of which is effects that have left the outbox.
+// BenchmarkLedger admits and dispatches durably in one scope of the engine, on a new
+// ledger and on one of -entries, whose effects have all passed through the outbox.
 //
-//	go test ./authority -run '^$' -bench Ledger -benchtime 10000x -entries 1000000
+//	go test ./authority -run '^$' -bench Ledger -benchtime 5000x -entries 1000000
 func BenchmarkLedger(b *testing.B) {
-	s := must(hashrope.Open(b.TempDir(), hashrope.Options{}))
-	defer func() { _ = s.Close() }()
-	f := &fleet{fixture: fixtureOn(b, s)}
-	for _, entries := range []uint64{0, *benchEntries} {
-		for f.entries() < entries {
-			f.admit(f.prepare(MaxItems), 64)
-			f.dispatch()
-		}
-		for _, proposers := range []int{1, 64} {
-			b.Run(fmt.Sprintf("entries=%d/proposers=%d", entries, proposers), func(b *testing.B) {
+	fleets := []*fleet{newFleet(b, 0), newFleet(b, *benchEntries)}
+	for _, proposers := range []int{1, 64} {
+		for _, f := range fleets {
+			b.Run(fmt.Sprintf("proposers=%d/entries=%d", proposers, f.size), func(b *testing.B) {
 				b.ReportAllocs()
 				drafts := f.prepare(b.N)
 				b.ResetTimer()
@@ -37,8 +31,10 @@ func BenchmarkLedger(b *testing.B) {
 				b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "admissions/s")
 			})
 		}
-		f.dispatch()
-		b.Run(fmt.Sprintf("entries=%d/dispatch", entries), func(b *testing.B) {
+	}
+	for _, f := range fleets {
+		b.Run(fmt.Sprintf("dispatch/entries=%d", f.size), func(b *testing.B) {
+			f.dispatch()
 			f.admit(f.prepare(b.N), 64)
 			b.ResetTimer()
 			f.dispatch()
@@ -49,7 +45,19 @@ func BenchmarkLedger(b *testing.B) {
 
 type fleet struct {
 	*fixture
+	size  uint64
 	tasks int
+}
+
+func newFleet(b *testing.B, size uint64) *fleet {
+	s := must(hashrope.Open(b.TempDir(), hashrope.Options{}))
+	f := &fleet{fixture: fixtureOn(b, s), size: size}
+	b.Cleanup(func() { f.ok(s.Close()) })
+	for f.entries() < size {
+		f.admit(f.prepare(MaxItems), 64)
+		f.dispatch()
+	}
+	return f
 }
 
 // prepare defines n tasks, and returns a proposal for each.

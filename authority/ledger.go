@@ -3,6 +3,7 @@ package authority
 import (
 	"context"
 	"fmt"
+	"iter"
 	"net/url"
 	"strings"
 
@@ -122,23 +123,42 @@ func (a *Authority) Ledgers(ctx context.Context) ([]Ledger, error) {
 // findLedgers returns the scopes and roots of the ledgers, without the help of refs.
 func (a *Authority) findLedgers(ctx context.Context) ([]Ledger, error) {
 	ledgers := []Ledger{}
-	for run, err := range store.Runs(ctx, a.store, labelPrefix) {
+	for id, err := range a.candidateRoots(ctx) {
 		if err != nil {
 			return nil, err
 		}
-		stored, err := a.store.Get(ctx, run.Root)
+		stored, err := a.store.Get(ctx, id)
 		if err != nil {
 			return nil, err
 		}
-		version, isLedger := stored.Payload().Get("ledger")
-		if !isLedger {
+		name, labelled := strings.CutPrefix(stored.Label(), labelPrefix)
+		version, marked := stored.Payload().Get("ledger")
+		if !labelled && stored.Label() > labelPrefix {
+			break
+		}
+		if !labelled || !marked {
 			continue
 		}
-		scope := Scope(strings.TrimPrefix(run.Label, labelPrefix))
-		if root, err := rootOf(scope); err != nil || root.ID() != run.Root {
-			return nil, fmt.Errorf("run %q is a ledger of format %.80s, and this build knows only %q", run.Label, version, format)
+		if root, err := rootOf(Scope(name)); err != nil || root.ID() != id {
+			return nil, fmt.Errorf("run %q is a ledger of format %.80s, and this build knows only %q", stored.Label(), version, format)
 		}
-		ledgers = append(ledgers, Ledger{Scope: scope, Root: run.Root})
+		ledgers = append(ledgers, Ledger{Scope: Scope(name), Root: id})
 	}
 	return ledgers, nil
+}
+
+// candidateRoots yields roots by label, those of all ledgers among them.
+// Without a Catalog, store.Runs would walk each ledger to count it.
+func (a *Authority) candidateRoots(ctx context.Context) iter.Seq2[node.ID, error] {
+	catalog, ok := a.store.(store.Catalog)
+	if !ok {
+		return a.store.Roots(ctx)
+	}
+	return func(yield func(node.ID, error) bool) {
+		for run, err := range catalog.Runs(ctx, labelPrefix) {
+			if !yield(run.Root, err) {
+				return
+			}
+		}
+	}
 }

@@ -1,0 +1,161 @@
+package httpapi_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/hashrope/rope/authority"
+	"github.com/hashrope/rope/authority/httpapi"
+	"github.com/hashrope/rope/canon"
+	"github.com/hashrope/rope/store"
+	"github.com/hashrope/rope/store/memory"
+)
+
+const (
+	workerToken   = "worker-token-0123456789"
+	operatorToken = "operator-token-0123456789"
+)
+
+var (
+	rate = authority.Scope("acme").Key(authority.KindFact, "rate")
+	task = authority.Scope("acme").Task("task")
+)
+
+type service struct {
+	http.Handler
+	a   *authority.Authority
+	log bytes.Buffer
+}
+
+func newService(t *testing.T) *service {
+	s := &service{a: authority.New(memory.New(), authority.Options{Verifier: func(_ context.Context, c authority.Case) error {
+		if c.Proposal.Effect == "breaks" {
+			return errors.New("database db7 is down")
+		}
+		return nil
+	}})}
+	check(s.a.Update(t.Context(), authority.Set(rate, canon.Int(1)), authority.Define(task, authority.Contract{Dependencies: []authority.Key{rate}})))
+	s.Handler = check(httpapi.NewHandler(s.a, httpapi.Options{
+		Credentials: []httpapi.Credential{{Submitter: "worker", Token: workerToken}, {Submitter: "operator", Token: operatorToken, ChangeHeads: true}},
+		Logger:      slog.New(slog.NewTextHandler(&s.log, nil)),
+	}))
+	return s
+}
+
+func equal[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Fatalf("%s:\n got %+v\nwant %+v", what, got, want)
+	}
+}
+
+func TestARemoteWorker(t *testing.T) {
+	ctx, s := t.Context(), newService(t)
+	lose := make(chan bool, 1)
+	server := httptest.NewServer(http.StripPrefix("/authority", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case <-lose:
+			s.ServeHTTP(httptest.NewRecorder(), r)
+			http.Error(w, "a proxy gave up", http.StatusBadGateway)
+		default:
+			s.ServeHTTP(w, r)
+		}
+	})))
+	defer server.Close()
+	worker := &httpapi.Client{URL: server.URL + "/authority/", Token: workerToken}
+	operator := &httpapi.Client{URL: worker.URL, Token: operatorToken}
+
+	brief, float := check(worker.Begin(ctx, task)), check(canon.Wrap([]byte(`{"rate":0.50}`)))
+	equal(t, "version", check(operator.Update(ctx, authority.Set(rate, float)))[0].Version, 2)
+	equal(t, "value", check(worker.Head(ctx, rate)).Value.String(), float.String())
+	changed := []authority.Cause{{Key: rate, Problem: authority.Changed, Version: 2}}
+	equal(t, "plan", check(worker.Resync(ctx, brief.Position, authority.Work{Task: task})).Plans[0].Causes, changed)
+	equal(t, "verdict", check(worker.Admit(ctx, brief.Propose("e", float))).Causes, changed)
+
+	p := check(worker.Begin(ctx, task)).Propose("e", float)
+	lose <- true
+	_, err := worker.Admit(ctx, p)
+	equal(t, "a lost answer", errors.Is(err, store.ErrOutcomeUnknown), true)
+	equal(t, "state", check(worker.Task(ctx, task)).State, authority.TaskCommitted)
+	equal(t, "verdict sent again", check(worker.Admit(ctx, p)), check(s.a.Admit(ctx, "worker", p)))
+	p.Action = canon.Int(1)
+	_, err = worker.Admit(ctx, p)
+	equal(t, "another action", errors.Is(err, authority.ErrEffectReused), true)
+
+	var blocked *authority.BlockedError
+	equal(t, "closing early", errors.As(operator.CloseTasks(ctx, task), &blocked) && blocked.Status.Effect.ID == "e", true)
+	equal(t, "drain", s.a.Drain(ctx, func(context.Context, authority.Command) (canon.Value, error) {
+		return canon.Value{}, authority.ErrPermanent
+	}, authority.DispatchOptions{}), nil)
+	equal(t, "resolve", operator.Resolve(ctx, "e", true, "seen"), nil)
+	equal(t, "effect", check(worker.Effect(ctx, "e")).State, authority.EffectDelivered)
+	equal(t, "close", operator.CloseTasks(ctx, task), nil)
+}
+
+func TestRefusals(t *testing.T) {
+	s := newService(t)
+	const key = `{"scope":"acme","kind":"task","name":"task"}`
+	breaks := check(canon.Marshal(check(s.a.Begin(t.Context(), task)).Propose("breaks", check(canon.String("SECRET"))))).String()
+	worker, operator := "Bearer "+workerToken, "bearer "+operatorToken
+	before := check(s.a.Ledgers(t.Context()))
+	for _, c := range []struct {
+		request, auth, body string
+		status              int
+		want                string
+	}{
+		{"POST /v1/begin", "", key, 401, "unauthenticated"},
+		{"POST /v1/begin", worker + "x", key, 401, "unauthenticated"},
+		{"POST /v1/begin", "Basic " + workerToken, key, 401, "unauthenticated"},
+		{"POST /v1/update", worker, `{"changes":[{"key":` + key + `,"reopen":true}]}`, 403, "may only propose"},
+		{"POST /v1/close", worker, `{}`, 403, "may only propose"},
+		{"POST /v1/resolve", worker, `{}`, 403, "may only propose"},
+		{"POST /v1/resolve", operator, `{"effect_id":"e"}`, 400, "happened"},
+		{"GET /v1/begin", worker, "", 405, "use POST"},
+		{"POST /v2/begin", worker, key, 404, "endpoint not found"},
+		{"POST /v1/effect", worker, `{"effect_id":"e"}`, 404, "not_found"},
+		{"POST /v1/admit", worker, `{"submitter":"operator"}`, 400, "unknown field"},
+		{"POST /v1/admit", worker, `{"action":"SECRET","action":1}`, 400, "duplicate key"},
+		{"POST /v1/admit", worker, `{"attempt":"SECRET"}`, 400, "attempt"},
+		{"POST /v1/admit", worker, `{"action":"SECRET`, 400, "invalid"},
+		{"POST /v1/admit", worker, `null`, 400, "invalid"},
+		{"POST /v1/admit", worker, strings.Repeat(" ", httpapi.MaxBody+1), 413, "too_large"},
+		{"POST /v1/admit", worker, breaks, 500, "its log has the cause"},
+	} {
+		method, path, _ := strings.Cut(c.request, " ")
+		r := httptest.NewRequest(method, path, io.MultiReader(strings.NewReader(c.body))) // of unknown length
+		r.Header.Set("Authorization", c.auth)
+		w := httptest.NewRecorder()
+		s.ServeHTTP(w, r)
+		if w.Code != c.status || !strings.Contains(w.Body.String(), c.want) || strings.Contains(w.Body.String(), "db7") {
+			t.Errorf("%s %.60s: got %d %s, want %d with %q", c.request, c.body, w.Code, w.Body, c.status, c.want)
+		}
+		if said := w.Body.String() + s.log.String(); strings.Contains(said, "SECRET") || strings.Contains(said, "-token-") {
+			t.Errorf("%s repeated a secret: %s", c.request, said)
+		}
+	}
+	equal(t, "the log has the cause", strings.Contains(s.log.String(), "db7 is down"), true)
+	equal(t, "ledgers", check(s.a.Ledgers(t.Context())), before)
+}
+
+func TestUnsafeCredentials(t *testing.T) {
+	for want, credentials := range map[string][]httpapi.Credential{
+		"no credentials": nil,
+		"no submitter":   {{Token: workerToken}},
+		"at least 16":    {{Submitter: "a"}},
+		"without spaces": {{Submitter: "a", Token: workerToken + "\n"}},
+		"the same token": {{Submitter: "a", Token: workerToken}, {Submitter: "b", Token: workerToken}},
+	} {
+		_, err := httpapi.NewHandler(nil, httpapi.Options{Credentials: credentials})
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), workerToken) {
+			t.Errorf("got %v, want an error with %q", err, want)
+		}
+	}
+}
