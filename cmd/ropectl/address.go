@@ -73,7 +73,7 @@ func (a *app) openAddress(address string, mode access) (store.Store, error) {
 	opts.ReadOnly, opts.MustExist = mode == reading, mode == changing
 	s, err := hashrope.Open(dir, opts)
 	if err != nil {
-		return nil, advise(err)
+		return nil, adviseOn(dir, err)
 	}
 	return s, nil
 }

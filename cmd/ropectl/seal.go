@@ -45,7 +45,9 @@ func (a *app) depositSeal(s store.Store, top node.ID, digest node.Digest, flags 
 	opts, err := flags.options(a)
 	var now seal.Checkpoint
 	if log, ok := s.(logSealer); ok && err == nil {
-		now, err = log.Checkpoint(a.ctx)
+		if now, err = log.Checkpoint(a.ctx); errors.Is(err, errors.ErrUnsupported) {
+			err = nil // the served store has no log, and so no id to record
+		}
 	}
 	if err != nil {
 		return 0, err

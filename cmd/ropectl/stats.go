@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -36,7 +37,9 @@ func init() {
 // stats asks a store for its figures, or else counts what a walk can tell.
 func (a *app) stats(s store.Store) (stats hashrope.Stats, err error) {
 	if engine, ok := s.(statser); ok {
-		return engine.Stats(a.ctx)
+		if stats, err = engine.Stats(a.ctx); !errors.Is(err, errors.ErrUnsupported) {
+			return stats, err
+		}
 	}
 	for root, err := range s.Roots(a.ctx) {
 		if stats.Runs++; err != nil {
@@ -52,11 +55,12 @@ func (a *app) stats(s store.Store) (stats hashrope.Stats, err error) {
 	if sized, ok := s.(interface {
 		DiskBytes(context.Context) (int64, error)
 	}); ok {
-		var bytes int64
-		bytes, err = sized.DiskBytes(a.ctx)
-		stats.DiskBytes = uint64(bytes)
+		bytes, err := sized.DiskBytes(a.ctx)
+		if stats.DiskBytes = uint64(bytes); !errors.Is(err, errors.ErrUnsupported) {
+			return stats, err
+		}
 	}
-	return stats, err
+	return stats, nil
 }
 
 func (a *app) printStats(s hashrope.Stats) {

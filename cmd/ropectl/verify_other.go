@@ -119,7 +119,12 @@ func (a *app) verifyOther(cmd *cobra.Command, s store.Store, run string, digest 
 	}
 	needsLog := len(with.Checkpoints) > 0 || with.NoErasure
 	if self, ok := s.(selfVerifier); ok && (needsLog || run == "") {
-		return self.Verify(a.ctx, with)
+		bar := a.progress("verifying")
+		with.Progress = bar.update
+		report, err := self.Verify(a.ctx, with)
+		if bar.end(); !errors.Is(err, errors.ErrUnsupported) {
+			return report, err
+		}
 	}
 	if needsLog {
 		return hashrope.Report{}, fmt.Errorf("checkpoints and --no-erasure need a log seal: %w", needsEngine(cmd))

@@ -1,0 +1,52 @@
+// Package servertest runs a server inside a test.
+package servertest
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/hashrope/rope/server"
+	"github.com/hashrope/rope/store"
+)
+
+// Socket returns a path for a socket. One under tb.TempDir can be too long.
+func Socket(tb testing.TB) string {
+	tb.Helper()
+	dir, err := os.MkdirTemp("", "rope") //nolint:usetesting // see above
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return filepath.Join(dir, "socket")
+}
+
+// Start serves a store until stop is called or the test ends. It returns where it
+// listens, as net.Dial takes that. stop returns once the server has drained.
+func Start(tb testing.TB, address string, s store.Store, opts server.Options) (listening string, stop func()) {
+	tb.Helper()
+	listener, err := server.Listen(tb.Context(), address, opts)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	ctx, cancel := context.WithCancel(context.WithoutCancel(tb.Context()))
+	ready, ended := make(chan struct{}), make(chan error, 1)
+	opts.Ready = func() { close(ready) }
+	go func() { ended <- server.Serve(ctx, listener, s, opts) }()
+	select {
+	case <-ready:
+	case err := <-ended:
+		cancel()
+		tb.Fatal(err)
+	}
+	stop = sync.OnceFunc(func() {
+		cancel()
+		if err := <-ended; err != nil {
+			tb.Errorf("serve: %v", err)
+		}
+	})
+	tb.Cleanup(stop)
+	return listener.Addr().String(), stop
+}

@@ -1,0 +1,104 @@
+package wire
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"sync"
+
+	"github.com/hashrope/rope/canon"
+)
+
+// MaxLine is the longest line: the largest node, with every byte escaped.
+const MaxLine = 2*canon.MaxSize + 4096
+
+// A streamed reply is lines with one of these keys. The last is KeyEnd or
+// KeyError, so that a stream which was cut cannot pass for a short one.
+const (
+	KeyItem     = "item"
+	KeyProgress = "progress"
+	KeyEnd      = "end"
+	KeyError    = "error"
+)
+
+// AppendLine appends a line of a streamed reply, whose value is what value appends.
+func AppendLine(dst []byte, key string, value func([]byte) []byte) []byte {
+	return append(value(appendKey(dst, key)), "}\n"...)
+}
+
+var readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 64<<10) }}
+
+// Lines yields the JSON value on each line of r that is not blank. Text that is
+// not strict JSON is a store.ErrInvalid, and an error of r is passed on as it is.
+func Lines(r io.Reader) iter.Seq2[canon.Value, error] {
+	return func(yield func(canon.Value, error) bool) {
+		buffered := readers.Get().(*bufio.Reader)
+		buffered.Reset(r)
+		defer func() {
+			buffered.Reset(nil)
+			readers.Put(buffered)
+		}()
+		for last := false; !last; {
+			line, err := readLine(buffered)
+			if last = err == io.EOF; err != nil && !last { //nolint:errorlint // a Reader returns EOF itself
+				yield(canon.Value{}, err)
+				return
+			}
+			if len(bytes.TrimSpace(line)) == 0 {
+				continue
+			}
+			if v, err := Parse(line); !yield(v, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// readLine returns a line that is valid until the next read.
+func readLine(r *bufio.Reader) ([]byte, error) {
+	line, err := r.ReadSlice('\n')
+	if !errors.Is(err, bufio.ErrBufferFull) {
+		return line, err
+	}
+	long := bytes.NewBuffer(bytes.Clone(line))
+	for errors.Is(err, bufio.ErrBufferFull) {
+		if line, err = r.ReadSlice('\n'); long.Len()+len(line) > MaxLine {
+			return nil, Invalidf("%w: a line has at most %d bytes", ErrTooLarge, MaxLine)
+		}
+		long.Write(line)
+	}
+	return long.Bytes(), err
+}
+
+// Parse is canon.Parse for a text of up to MaxLine bytes. Its error is a store.ErrInvalid.
+func Parse(text []byte) (v canon.Value, err error) {
+	if len(text) <= canon.MaxSize {
+		v, err = canon.Parse(text)
+	} else {
+		dec := canon.NewDecoder(bytes.NewReader(text))
+		dec.SetLimit(MaxLine)
+		v, err = dec.Value()
+		if more, _ := dec.More(); err == nil && more {
+			err = fmt.Errorf("%w: text after the value", canon.ErrSyntax)
+		}
+	}
+	if err != nil {
+		return v, Invalidf("%w", err)
+	}
+	return v, nil
+}
+
+// Only returns the one member of an object.
+func Only(object canon.Value) (key string, value canon.Value, _ error) {
+	count := 0
+	for key, value = range object.Fields() {
+		count++
+	}
+	if count != 1 {
+		return "", value, Invalidf("a line is an object with one key, not %s with %d", object.Type(), count)
+	}
+	return key, value, nil
+}

@@ -1,0 +1,80 @@
+package wire
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+)
+
+// SpoolMemory is the most that a Spool keeps in memory.
+const SpoolMemory = 1 << 20
+
+// Spool holds a body that has to be read later, or more than once. A large one
+// goes to a private file, which has no name where the system allows that, so that
+// not even a crash leaves it behind. The zero Spool uses os.TempDir.
+type Spool struct {
+	Dir string
+
+	tail    []byte // what is not in the file
+	file    *os.File
+	inFile  int64
+	stillAt string // the file's name, if it could not be removed while open
+}
+
+// SpoolOf returns a Spool that holds text, in memory whatever its size.
+func SpoolOf(text []byte) *Spool { return &Spool{tail: text} }
+
+func (s *Spool) Write(p []byte) (int, error) {
+	if len(s.tail)+len(p) <= SpoolMemory {
+		s.tail = append(s.tail, p...)
+		return len(p), nil
+	}
+	if err := s.spill(p); err != nil {
+		return 0, fmt.Errorf("spool a large batch: %w", err)
+	}
+	return len(p), nil
+}
+
+func (s *Spool) spill(more []byte) (err error) {
+	if s.file == nil {
+		if s.file, err = os.CreateTemp(s.Dir, "hashrope-spool-*"); err != nil {
+			return err
+		}
+		if os.Remove(s.file.Name()) != nil {
+			s.stillAt = s.file.Name()
+		}
+	}
+	for _, p := range [][]byte{s.tail, more} {
+		if _, err := s.file.Write(p); err != nil {
+			return err
+		}
+		s.inFile += int64(len(p))
+	}
+	s.tail = s.tail[:0]
+	return nil
+}
+
+// Len returns the number of bytes written.
+func (s *Spool) Len() int64 { return s.inFile + int64(len(s.tail)) }
+
+// Reader returns a new reader of all that was written. No more may be written then.
+func (s *Spool) Reader() io.Reader {
+	if s.file == nil {
+		return bytes.NewReader(s.tail)
+	}
+	return io.MultiReader(io.NewSectionReader(s.file, 0, s.inFile), bytes.NewReader(s.tail))
+}
+
+// Close frees the file.
+func (s *Spool) Close() error {
+	if s.file == nil {
+		return nil
+	}
+	err := s.file.Close()
+	if s.stillAt != "" {
+		err = errors.Join(err, os.Remove(s.stillAt))
+	}
+	return err
+}

@@ -1,0 +1,254 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"iter"
+	"math"
+	"sync"
+	"time"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/hashrope/rope/hashrope"
+	"github.com/hashrope/rope/internal/wire"
+	"github.com/hashrope/rope/node"
+	"github.com/hashrope/rope/seal"
+	"github.com/hashrope/rope/store"
+	"github.com/hashrope/rope/transfer"
+)
+
+// What a store may have beyond package store's interfaces. The engine has most.
+type (
+	statser interface {
+		Stats(context.Context) (hashrope.Stats, error)
+	}
+	sizer interface {
+		DiskBytes(context.Context) (int64, error)
+	}
+	tailer interface {
+		Tail(context.Context, hashrope.TailOptions) iter.Seq2[hashrope.Entry, error]
+	}
+	compacter interface {
+		Compact(context.Context, hashrope.Progress) (freed int64, err error)
+	}
+	logSealer interface {
+		Checkpoint(context.Context) (seal.Checkpoint, error)
+		Hashes(context.Context) tlog.HashReader
+		Prove(ctx context.Context, id node.ID, signedCheckpoint []byte) ([]byte, error)
+	}
+	verifier interface {
+		Verify(context.Context, hashrope.VerifyOptions) (hashrope.Report, error)
+	}
+)
+
+const noLogSeal = "has no log seal"
+
+// directory verifies an embedded store by its files.
+type directory string
+
+func (d directory) Verify(ctx context.Context, with hashrope.VerifyOptions) (hashrope.Report, error) {
+	return hashrope.Verify(ctx, string(d), hashrope.Options{}, with)
+}
+
+func verifierOf(s store.Store) verifier {
+	if engine, ok := s.(*hashrope.Store); ok {
+		return directory(engine.Dir())
+	}
+	v, _ := s.(verifier)
+	return v
+}
+
+func (c *call) stats() error {
+	s, err := as[statser](c.store, "keeps no statistics")
+	if err != nil {
+		return err
+	}
+	return c.reply.document(s.Stats(c.ctx))
+}
+
+func (c *call) diskBytes() error {
+	if s, ok := c.store.(sizer); ok {
+		return c.reply.document(s.DiskBytes(c.ctx))
+	}
+	s, err := as[statser](c.store, "does not know its size")
+	if err != nil {
+		return err
+	}
+	stats, err := s.Stats(c.ctx)
+	return c.reply.document(stats.DiskBytes, err)
+}
+
+func (c *call) tail() error {
+	s, err1 := as[tailer](c.store, "has no log to follow")
+	last, err2 := c.number("last", 0)
+	follow, err3 := c.flag("follow", false)
+	root, err4 := param(c, "root", node.ID{}, node.ParseID)
+	if err := errors.Join(err1, err2, err3, err4); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(c.ctx)
+	defer cancel()
+	if follow { // it would never finish by itself
+		defer context.AfterFunc(c.accepting, cancel)()
+	}
+	var bases wire.Bases
+	return each(&c.reply, s.Tail(ctx, hashrope.TailOptions{Last: last, Follow: follow, Root: root}), func(e hashrope.Entry) error {
+		logged, err1 := json.Marshal(wire.Logged{Event: e.Event, Time: e.Time, Root: e.Root, Label: e.Label})
+		appendNode, err2 := c.appender(e.Node, true, &bases)
+		err := errors.Join(err1, err2)
+		if err == nil {
+			err = c.reply.line(wire.KeyItem, func(dst []byte) []byte {
+				dst = append(append(dst, logged[:len(logged)-1]...), `,"node":`...)
+				return append(appendNode(dst), '}')
+			})
+		}
+		if err == nil && follow {
+			err = c.reply.flush()
+		}
+		return err
+	})
+}
+
+func (c *call) checkpoint() error {
+	s, err := as[logSealer](c.store, noLogSeal)
+	if err != nil {
+		return err
+	}
+	now, err := s.Checkpoint(c.ctx)
+	return c.reply.document(wire.CheckpointOf(now), err)
+}
+
+func (c *call) hashes() error {
+	s, err1 := as[logSealer](c.store, noLogSeal)
+	indexes, err2 := page[int64](c)
+	if err := errors.Join(err1, err2); err != nil {
+		return err
+	}
+	for _, index := range indexes {
+		if index < 0 || index > math.MaxInt64/4 { // tlog panics on those
+			return wire.Invalidf("no hash has the index %d", index)
+		}
+	}
+	hashes, err := s.Hashes(c.ctx).ReadHashes(indexes)
+	digests := make([]node.Digest, len(hashes))
+	for i, hash := range hashes {
+		digests[i] = node.Digest(hash)
+	}
+	return c.reply.document(digests, err)
+}
+
+func (c *call) prove() error {
+	s, err1 := as[logSealer](c.store, noLogSeal)
+	request, err2 := decode[wire.ProofRequest](c)
+	if err := errors.Join(err1, err2); err != nil {
+		return err
+	}
+	return c.reply.document(s.Prove(c.ctx, request.Node, request.Checkpoint))
+}
+
+func (c *call) verify() error {
+	v := verifierOf(c.store)
+	if v == nil {
+		return unsupported(noLogSeal)
+	}
+	request, err := decode[wire.VerifyRequest](c)
+	if err != nil {
+		return err
+	}
+	with, err := request.Options()
+	if err != nil {
+		return err
+	}
+	return c.work(func(progress hashrope.Progress) (any, error) {
+		with.Progress = progress
+		return v.Verify(c.ctx, with)
+	})
+}
+
+func (c *call) check() error {
+	return c.work(func(hashrope.Progress) (_ any, err error) {
+		found := []*wire.Error{}
+		if checker, ok := c.store.(transfer.Checker); ok {
+			err = checker.Check(c.ctx, func(damage error) {
+				if len(found) <= transfer.MaxFindings {
+					found = append(found, wire.ErrorOf(damage))
+				}
+			})
+		}
+		return found, err
+	})
+}
+
+func (c *call) gc() error {
+	dryRun, err := c.flag("dry_run", false)
+	if err != nil {
+		return err
+	}
+	return c.work(func(progress hashrope.Progress) (any, error) {
+		return store.GC(c.ctx, c.store, store.GCOptions{DryRun: dryRun, Progress: progress})
+	})
+}
+
+func (c *call) compact() error {
+	s, err := as[compacter](c.store, "cannot be compacted")
+	if err != nil {
+		return err
+	}
+	return c.work(func(progress hashrope.Progress) (any, error) { return s.Compact(c.ctx, progress) })
+}
+
+// progressEvery also keeps a client from taking long work for a dead server.
+const progressEvery = 250 * time.Millisecond
+
+// work runs maintenance, one piece at a time, and streams its progress and then its
+// result. Another goroutine writes the progress, since the store may report it with a lock held.
+func (c *call) work(do func(hashrope.Progress) (any, error)) error {
+	var mu sync.Mutex
+	var latest wire.Progress
+	stop := every(progressEvery, func() {
+		mu.Lock()
+		p := latest
+		mu.Unlock()
+		if c.reply.jsonLine(wire.KeyProgress, p) == nil {
+			_ = c.reply.flush() // the reply keeps the error, and net/http ends c.ctx
+		}
+	})
+	defer stop()
+	if err := c.maintenance.Acquire(c.ctx, 1); err != nil {
+		return err
+	}
+	defer c.maintenance.Release(1)
+	result, err := do(func(done, total uint64) {
+		mu.Lock()
+		defer mu.Unlock()
+		latest = wire.Progress{Done: done, Total: total}
+	})
+	if stop(); err != nil {
+		return err
+	}
+	return c.reply.item(result)
+}
+
+// every calls f at an interval until stop has returned.
+func every(interval time.Duration, f func()) (stop func()) {
+	quit := make(chan struct{})
+	var running sync.WaitGroup
+	running.Go(func() {
+		ticker := time.NewTicker(interval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-quit:
+				return
+			case <-ticker.C:
+				f()
+			}
+		}
+	})
+	return sync.OnceFunc(func() {
+		close(quit)
+		running.Wait()
+	})
+}

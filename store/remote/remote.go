@@ -1,0 +1,119 @@
+// Package remote is a store.Store that lives behind package server, so that
+// processes can write to one store and share its budgets.
+//
+// A Store has every optional capability of a store. Where the served store lacks
+// one, the method fails with errors.ErrUnsupported. Errors match the same sentinels
+// and types as they did in the server.
+//
+// A call waits for the server until its context ends. If it cannot connect, loses its
+// connection or meets overload, it tries again for Options.RetryFor. A batch is
+// applied at most once however often it is sent, and if its outcome cannot be
+// learned, the error matches store.ErrOutcomeUnknown.
+package remote
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashrope/rope/internal/wire"
+	"github.com/hashrope/rope/store"
+)
+
+// The errors of this package, beside those of package store. Match them with errors.Is.
+var (
+	// ErrUnauthorized means that the server refused the token, or the lack of one.
+	ErrUnauthorized = wire.ErrUnauthorized
+	// ErrUnavailable means that the server could not be reached, or kept turning the call away.
+	ErrUnavailable = wire.ErrUnavailable
+)
+
+// Options configures a Store.
+type Options struct {
+	// Token is the server's bearer token, if it has one.
+	Token string
+	// TLS configures https. By default the system's roots are trusted.
+	TLS *tls.Config
+	// RetryFor is how long after its first failure a call is tried again. The default
+	// is 15 seconds, which rides out a restart. If negative, there is no second try.
+	RetryFor time.Duration
+	// SpoolDir is where a batch of more than 1 MiB waits until it is answered, in a file
+	// without a name. The default is os.TempDir.
+	SpoolDir string
+}
+
+// Store is a connection to a server. It is safe for any number of goroutines.
+type Store struct {
+	opts      Options
+	base      string // the URL that paths are added to
+	transport *http.Transport
+
+	open  context.Context // ends at Close
+	close func()
+
+	info   atomic.Pointer[wire.Info]
+	epoch  atomic.Pointer[string] // one that the server has sent
+	recent recent
+}
+
+var _ interface {
+	store.Store
+	store.Streamer
+	store.Catalog
+	store.Sealer
+	store.Arbiter
+	store.Collector
+} = (*Store)(nil)
+
+// Open connects to the server at "unix:SOCKET", "https://HOST:PORT" or, on
+// loopback only, "http://HOST:PORT". It fails at once if nothing listens there.
+func Open(ctx context.Context, address string, opts Options) (*Store, error) {
+	target, err := parseAddress(address)
+	if err = cmp.Or(err, wire.CheckToken(opts.Token)); err != nil {
+		return nil, err
+	}
+	opts.RetryFor = cmp.Or(opts.RetryFor, 15*time.Second)
+	s := &Store{opts: opts, base: target.base, transport: target.transport(opts.TLS)}
+	s.open, s.close = context.WithCancel(context.WithoutCancel(ctx))
+	if err := s.greet(ctx, true); err != nil {
+		_ = s.Close() // it cannot fail
+		return nil, fmt.Errorf("%s: %w", address, err)
+	}
+	return s, nil
+}
+
+// greet learns the server's limits, and a fresh epoch.
+func (s *Store) greet(ctx context.Context, mustBeUp bool) error {
+	r := get("info", nil)
+	r.mustBeUp = mustBeUp
+	info, err := document[wire.Info](ctx, s, r)
+	switch {
+	case err != nil:
+		return err
+	case info.Version != wire.Version || s.epoch.Load() == nil:
+		return fmt.Errorf("the server does not speak version %d of the HashRope API", wire.Version)
+	}
+	s.info.Store(&info)
+	return nil
+}
+
+// Close implements store.Store. It ends walks and other streams. Calls that await
+// a single answer get it, and the served store stays open.
+func (s *Store) Close() error {
+	s.close()
+	s.transport.CloseIdleConnections()
+	s.recent.clear()
+	return nil
+}
+
+// usable returns why no call can begin or go on.
+func (s *Store) usable(ctx context.Context) error {
+	if s.open.Err() != nil {
+		return store.ErrClosed
+	}
+	return ctx.Err()
+}
