@@ -1,0 +1,80 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/hashrope/rope/node"
+	"github.com/hashrope/rope/store"
+)
+
+// tableChecks each describe the rows that disagree with another table.
+var tableChecks = []string{
+	`SELECT format('node %s: its parent is missing or in another run', encode(id, 'hex')) FROM nodes child
+		WHERE CASE WHEN parent IS NULL THEN root <> number
+			ELSE NOT EXISTS (SELECT FROM nodes WHERE id = child.parent AND root = child.root AND number < child.number) END`,
+	`SELECT format('the run of root number %s was given %s nodes, and has %s', root, coalesce(nodes, 0), coalesce(found, 0))
+		FROM runs FULL JOIN (SELECT root, count(*) AS found FROM nodes GROUP BY root) n USING (root) WHERE nodes IS DISTINCT FROM found`,
+	`SELECT format('table texts, number %s: its node was removed without a drop', number) FROM texts t
+		WHERE NOT EXISTS (SELECT FROM nodes WHERE number = t.number) AND NOT EXISTS (SELECT FROM dropped WHERE number = t.number)`,
+	`SELECT format('a ref points to node %s, which is missing', encode(node, 'hex')) FROM refs
+		WHERE NOT EXISTS (SELECT FROM nodes WHERE id = refs.node)`,
+}
+
+// Check calls damage with an ErrCorrupt for each fault that a walk from the roots
+// would not show: rows that have lost their parent, run or node, runs that have lost
+// rows, and results that do not have the digest that Seal uses. It returns an error
+// if it could not finish. It is for transfer.Verify, which recomputes the ids.
+func (s *Store) Check(ctx context.Context, damage func(error)) error {
+	var faults []string
+	err := s.retry(ctx, func(c *session) error {
+		faults = nil
+		c.exec(`BEGIN READ ONLY`)
+		c.exec(allowScans)
+		for _, check := range tableChecks {
+			c.query(appendTo(&faults), check+` LIMIT 1000`)
+		}
+		return c.send()
+	})
+	if err != nil {
+		return err
+	}
+	for _, fault := range faults {
+		damage(corrupt("%s", fault))
+	}
+	return s.checkDigests(ctx, damage)
+}
+
+// allowScans lets the rest of a transaction go through whole tables in the usual ways.
+const allowScans = `SELECT set_config('enable_seqscan', 'on', true), set_config('enable_hashjoin', 'on', true)`
+
+func (s *Store) checkDigests(ctx context.Context, damage func(error)) error {
+	for after := int64(math.MinInt64); ; {
+		members, err := list(ctx, s, func(row pgx.Rows, m *member) error {
+			return row.Scan(&m.number, &m.size, (*hash)(&m.id), (*hash)(&m.result))
+		}, `SELECT number, size, id, digest FROM nodes WHERE number > $1 ORDER BY number LIMIT $2`, after, pageRows)
+		if err != nil || len(members) == 0 {
+			return err
+		}
+		page, rest, err := s.readPage(ctx, members)
+		read := members[:len(members)-len(rest)]
+		if errors.Is(err, store.ErrCorrupt) { // a walk reports that, so go on after it
+			read = read[:len(page)+1]
+		} else if err != nil {
+			return err
+		}
+		digests := make(map[node.ID]node.Digest, len(members))
+		for _, m := range members {
+			digests[m.id] = m.result
+		}
+		for _, n := range page {
+			if n.Result().Digest() != digests[n.ID()] {
+				damage(corrupt("node %s: the result does not have the stored digest", n.ID()))
+			}
+		}
+		after = read[len(read)-1].number
+	}
+}
