@@ -60,7 +60,11 @@ func (e *entry) charge(meter string) Amount {
 
 // CheckName returns an ErrInvalid unless name can be an id, a scope, a key or a meter.
 func CheckName(name string) error {
-	if name == "" || len(name) > MaxName || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
+	rest := name // after its printable ASCII, which is mostly all of it
+	for rest != "" && rest[0] >= ' ' && rest[0] <= '~' {
+		rest = rest[1:]
+	}
+	if name == "" || len(name) > MaxName || !utf8.ValidString(rest) || strings.ContainsFunc(rest, unicode.IsControl) {
 		return fmt.Errorf("%w: name %.60q is not 1 to %d bytes of UTF-8 without control characters", ErrInvalid, name, MaxName)
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -19,7 +20,7 @@ type need struct {
 	limit, amount, baseline int
 }
 
-func (n need) account() string { return fmt.Sprint(min(n.length, 1), " ", n.scope, " ", n.meter) }
+func (n need) account() string { return strconv.Itoa(min(n.length, 1)) + " " + n.scope + " " + n.meter }
 
 type command struct {
 	op, id  string // reserve, settle, release, renew or tick
@@ -79,8 +80,11 @@ func (m *model) use(n need) (settled, reserved int) {
 		}
 	}
 	for _, b := range m.bookings {
+		if !m.live(b) {
+			continue
+		}
 		for _, other := range b.request.needs {
-			if m.live(b) && other.scope == n.scope && other.meter == n.meter && other.length == n.length {
+			if other.scope == n.scope && other.meter == n.meter && other.length == n.length {
 				reserved += other.amount
 			}
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashrope/rope/govern"
 	"github.com/hashrope/rope/hashrope"
+	"github.com/hashrope/rope/node"
 	"github.com/hashrope/rope/store/memory"
 	"github.com/hashrope/rope/transfer"
 )
@@ -68,6 +69,31 @@ func BenchmarkReplayFromDisk(b *testing.B) {
 				b.StartTimer()
 			}
 			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*steps), "ns/step")
+		})
+	}
+}
+
+// BenchmarkReplayInMemory is the part of a replayed step that is not the store's,
+// with the result decoded and left as it is.
+func BenchmarkReplayInMemory(b *testing.B) {
+	const steps = 1000
+	s := memory.New()
+	run := open(s, govern.Options{}, "")
+	for i := range steps {
+		tinyStep(b, run, i)
+	}
+	for name, step := range map[string]func(i int){
+		"typed": func(i int) { tinyStep(b, run, i) },
+		"raw":   func(i int) { must(run.Do(ctx, govern.Call{Kind: node.ModelCall, Input: tinyRequest{"m", i}}, nil)) },
+	} {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for i := 0; b.Loop(); i++ {
+				if i%steps == 0 {
+					run = open(s, replaying, "")
+				}
+				step(i % steps)
+			}
 		})
 	}
 }

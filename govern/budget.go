@@ -76,6 +76,12 @@ func MustBudget(text string) Budget {
 	return b
 }
 
+// Check returns the error for which opening a run under b would be refused, if any.
+func (rt *Runtime) Check(b Budget) error {
+	_, err := rt.narrow(limits{}, b, node.ID{})
+	return err
+}
+
 // limits is all the budgets that apply to a Run. It is never changed in place.
 type limits struct {
 	budgets []arbiter.Budget // one for each Budget, innermost last

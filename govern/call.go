@@ -40,6 +40,8 @@ type Outcome struct {
 	// Usage is the tokens to charge. If nil, they are read from the result's "usage".
 	// A zero Usage charges none, as suits an error reply that is worth recording.
 	Usage *Usage
+	// Guessed says that Usage was not reported, so its charges are recorded as estimates.
+	Guessed bool
 }
 
 // Step is a call that has its answer.

@@ -70,7 +70,7 @@ func TestRunningCallHoldsItsParent(t *testing.T) {
 	s := memory.New()
 	run := open(s, costsTwo, "usd=2")
 	must(govern.Model(ctx, run, object{}, func(context.Context) (int, error) {
-		as[*store.HeldError](t, errOf(s.Apply(ctx, store.Drop{Top: run.Root()})))
+		_ = as[*store.HeldError](t, errOf(s.Apply(ctx, store.Drop{Top: run.Root()})))
 		return 1, nil
 	}))
 }
@@ -126,7 +126,7 @@ func TestStoreSaysTheLeaseEnded(t *testing.T) {
 	clock := storetest.WithClock(t)
 	s := memory.NewWith(memory.Options{Clock: clock.Now})
 	run := open(s, costsTwo, "usd=2")
-	as[*govern.LeaseLostError](t, errOf(govern.Model(ctx, run, object{}, func(context.Context) (int, error) {
+	_ = as[*govern.LeaseLostError](t, errOf(govern.Model(ctx, run, object{}, func(context.Context) (int, error) {
 		clock.Move(govern.DefaultLease)
 		return 1, ask(open(s, costsTwo, "usd=2"), "in its place")
 	})))
@@ -150,7 +150,7 @@ func TestLostAcknowledgements(t *testing.T) {
 		is(t, errOf(govern.Model(ctx, run, object{}, fails(errBoom))), errBoom)
 		ok(t, ask(run, "a"))
 		ok(t, ask(run, "b"))
-		as[*govern.RefusalError](t, ask(run, "c"))
+		_ = as[*govern.RefusalError](t, ask(run, "c"))
 		equal(t, untimed(must(run.Report(ctx)).Spent)+balances(s), "[steps:2 usd:4]usd:4+0")
 	}
 }

@@ -71,11 +71,11 @@ func TestGate(t *testing.T) {
 		var approval govern.Option = func(*govern.Call) {}
 		if mode == govern.Record {
 			approval = govern.Confirmed(as[*govern.ConfirmationError](t, errOf(pay(run, 30))).Step)
-			as[*govern.ConfirmationError](t, errOf(pay(run, 31, approval)))
+			_ = as[*govern.ConfirmationError](t, errOf(pay(run, 31, approval)))
 		}
 		must(pay(run, 30, approval))
 		if mode == govern.Record {
-			as[*govern.ConfirmationError](t, errOf(pay(run, 30, approval)))
+			_ = as[*govern.ConfirmationError](t, errOf(pay(run, 30, approval)))
 		}
 		equal(t, paid, 2)
 	}

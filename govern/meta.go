@@ -2,6 +2,8 @@ package govern
 
 import (
 	"encoding/json"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -43,7 +45,7 @@ func (f facts) meta() node.Meta {
 	if f.called {
 		b = append(appendAmounts(append(b, `"`+keyCharges+`":`...), f.charges), ',')
 	}
-	b = append(f.created.UTC().AppendFormat(append(b, `"created_at":"`...), "2006-01-02T15:04:05.000000Z"), '"')
+	b = append(f.created.UTC().Truncate(time.Microsecond).AppendFormat(append(b, `"created_at":"`...), time.RFC3339Nano), '"')
 	if f.called {
 		b = seconds(f.duration).AppendTo(append(b, `,"duration_s":`...))
 	}
@@ -77,12 +79,14 @@ var usageKeys = [...]string{`"cache_read_tokens":`, `"cache_write_tokens":`, `"i
 // appendAmounts writes amounts as JSON numbers, which is how Pollard reads them.
 func appendAmounts(b []byte, c arbiter.Charges) []byte {
 	b = append(b, '{')
-	for meter, amount := range c {
-		if b[len(b)-1] != '{' {
+	meters := slices.AppendSeq(make([]string, 0, 8), maps.Keys(c))
+	slices.Sort(meters)
+	for i, meter := range meters {
+		if i > 0 {
 			b = append(b, ',')
 		}
 		name, _ := canon.String(meter) // meters are checked, or were read from JSON
-		b = amount.AppendTo(append(name.AppendTo(b), ':'))
+		b = c[meter].AppendTo(append(name.AppendTo(b), ':'))
 	}
 	return append(b, '}')
 }

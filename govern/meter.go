@@ -181,6 +181,16 @@ func (r *Run) charge(m *Metered, estimates arbiter.Charges, f *facts) {
 	}
 }
 
+// guessUsage marks what was charged for tokens as estimated.
+func (f *facts) guessUsage() {
+	f.usage = nil
+	for _, meter := range [...]string{Tokens, USD} {
+		if !f.charges[meter].IsZero() && !slices.Contains(f.estimated, meter) {
+			f.estimated = append(f.estimated, meter)
+		}
+	}
+}
+
 // chargeEstimates notes in f what a call without a result is taken to have cost:
 // its estimates, and the time that it is known to have taken.
 func (r *Run) chargeEstimates(m *Metered, estimates arbiter.Charges, f *facts) {

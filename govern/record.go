@@ -45,7 +45,9 @@ func (r *Run) record(ctx context.Context, p *prepared) (*Step, error) {
 	var n *node.Node
 	if err == nil {
 		m.Result, m.Usage = out.Result, out.Usage
-		r.charge(m, estimates, &f)
+		if r.charge(m, estimates, &f); out.Guessed {
+			f.guessUsage()
+		}
 		f.leaseLost = l.lost()
 		n, err = complete(p.pending, p.secrets.ScrubResult(out.Result), f)
 	}

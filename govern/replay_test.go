@@ -141,7 +141,7 @@ func TestHybridCountsWhatItAvoids(t *testing.T) {
 	equal(t, untimed(r.Spent)+untimed(r.Avoided), "[steps:1 usd:0.1][steps:2 usd:0.2]")
 
 	// A refusal is not an answer to reuse.
-	as[*govern.RefusalError](t, ask(open(s, hybrid, "usd=0.1"), "new"))
+	_ = as[*govern.RefusalError](t, ask(open(s, hybrid, "usd=0.1"), "new"))
 	ok(t, ask(open(s, hybrid, "usd=0.2"), "new"))
 }
 
@@ -184,7 +184,7 @@ func TestModesAgainstAModel(t *testing.T) {
 					equal(t, must(got, err), answer)
 					path = step
 				case mode == govern.Replay && !refused[refusal]:
-					as[*govern.MissError](t, err)
+					_ = as[*govern.MissError](t, err)
 				case mode == govern.Replay || len(answers) == limit:
 					equal(t, as[*govern.RefusalError](t, err).Node, run.Cursor())
 					path, refused[refusal] = refusal, true

@@ -27,38 +27,6 @@ type Run struct {
 	busy   bool
 }
 
-// position is a node whose ancestors have all been verified or written by this tree's Runs.
-type position struct {
-	id    node.ID
-	depth int
-}
-
-// tree is what the Runs that descend from one opening share.
-type tree struct {
-	root *node.Node
-
-	mu     sync.Mutex
-	visits map[node.ID]visit
-}
-
-type visit struct {
-	depth int
-	uses  int // how often a step arrived here
-}
-
-func (t *tree) visit(id node.ID) (visit, bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	v, ok := t.visits[id]
-	return v, ok
-}
-
-func (t *tree) mark(p position, uses int) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.visits[p.id] = visit{p.depth, t.visits[p.id].uses + uses}
-}
-
 // Root returns the id of the run's root.
 func (r *Run) Root() node.ID { return r.tree.root.ID() }
 
@@ -106,7 +74,7 @@ func (r *Run) advance(id node.ID) {
 	p := position{id, r.cursor.depth + 1}
 	r.cursor = p
 	r.mu.Unlock()
-	r.tree.mark(p, 1)
+	r.tree.arrive(p)
 }
 
 func (r *Run) fork(p position) *Run { return &Run{rt: r.rt, tree: r.tree, limits: r.limits, cursor: p} }
@@ -194,7 +162,7 @@ func (r *Run) At(ctx context.Context, id node.ID) (*Run, error) {
 	p := position{id, known.depth}
 	for _, id := range slices.Backward(unseen) {
 		p = position{id, p.depth + 1}
-		r.tree.mark(p, 0)
+		r.tree.verified(p)
 	}
 	return r.fork(p), nil
 }

@@ -64,7 +64,7 @@ func TestRollbackPruneResume(t *testing.T) {
 	equal(t, resumed.Cursor(), leaves[0])
 	ok(t, ask(resumed, "sixth"))
 	must(store.GC(ctx, s, store.GCOptions{}))
-	as[*govern.RefusalError](t, ask(must(rt.Resume(ctx, "run", govern.MustBudget("steps=6"))), "seventh"))
+	_ = as[*govern.RefusalError](t, ask(must(rt.Resume(ctx, "run", govern.MustBudget("steps=6"))), "seventh"))
 
 	is(t, errOf(must(rt.Start(ctx, "other", unlimited)).At(ctx, plan)), store.ErrNotFound)
 }

@@ -1,13 +1,13 @@
 package govern
 
 import (
-	"encoding/json"
 	"math"
 	"math/bits"
 	"strconv"
 	"strings"
 
 	"github.com/hashrope/rope/canon"
+	"github.com/hashrope/rope/internal/frag"
 	"github.com/hashrope/rope/node"
 )
 
@@ -20,70 +20,69 @@ type Usage struct {
 	CacheWrite uint64 `json:"cache_write_tokens,omitempty"`
 }
 
-// reported is a usage object in any of the spellings that are understood.
-type reported struct {
-	Input  count `json:"input_tokens"`
-	Output count `json:"output_tokens"`
-	// OpenAI counts cached tokens within the input.
-	Prompt        count  `json:"prompt_tokens"`
-	Completion    count  `json:"completion_tokens"`
-	PromptDetails cached `json:"prompt_tokens_details"`
-	InputDetails  cached `json:"input_tokens_details"`
-	// Anthropic counts them beside it.
-	CacheRead  count `json:"cache_read_input_tokens"`
-	CacheWrite count `json:"cache_creation_input_tokens"`
-	// Usage itself has them within.
-	OwnRead  count `json:"cache_read_tokens"`
-	OwnWrite count `json:"cache_write_tokens"`
-}
-
-type cached struct {
-	Tokens count `json:"cached_tokens"`
-}
-
-// count is a number of tokens. Some gateways spell 12 as 12.0.
-type count uint64
-
-func (c *count) UnmarshalJSON(text []byte) error {
-	if string(text) == "null" {
-		return nil
-	}
-	n, err := strconv.ParseUint(strings.TrimSuffix(string(text), ".0"), 10, 60)
-	*c = count(n)
-	return err
-}
-
-// usage takes the greater where a gateway gives a number in two spellings.
-func (r reported) usage() (Usage, bool) {
-	u := Usage{
-		Input:      uint64(max(r.Prompt, r.Input+r.CacheRead+r.CacheWrite)),
-		Output:     uint64(max(r.Completion, r.Output)),
-		CacheRead:  uint64(max(r.PromptDetails.Tokens, r.InputDetails.Tokens, r.CacheRead, r.OwnRead)),
-		CacheWrite: uint64(max(r.CacheWrite, r.OwnWrite)),
-	}
-	return u, u.Input > 0 || u.Output > 0
-}
-
 // ParseUsage reads a usage object in the field names of Pollard, of OpenAI's Chat
 // Completions or Responses, or of Anthropic's Messages. It reports false if that
 // is malformed or counts no tokens.
 func ParseUsage(text []byte) (Usage, bool) {
-	var r reported
-	if json.Unmarshal(text, &r) != nil {
-		return Usage{}, false
-	}
-	return r.usage()
+	v, _ := canon.Wrap(text)
+	return usageOf(v)
 }
 
 // UsageOf is ParseUsage of the "usage" in a result.
 func UsageOf(result node.Result) (Usage, bool) {
-	var r struct {
-		Usage reported `json:"usage"`
-	}
-	if !strings.Contains(result.String(), `"usage"`) || result.Decode(&r) != nil {
+	text := result.String()
+	if !strings.Contains(text, `"usage"`) {
 		return Usage{}, false
 	}
-	return r.Usage.usage()
+	whole, _ := canon.Wrap(frag.Bytes(text))
+	v, _ := whole.Get("usage")
+	return usageOf(v)
+}
+
+// usageOf takes the greater where a gateway gives a number in two spellings.
+func usageOf(object canon.Value) (u Usage, ok bool) {
+	ok = true
+	count := func(v canon.Value) uint64 {
+		switch text := v.String(); v.Type() {
+		case canon.TypeNone, canon.TypeNull:
+			return 0
+		case canon.TypeObject: // some spell 12 as 12.0
+			text = strings.TrimSuffix(string(canon.Unwrap(v)), ".0")
+			fallthrough
+		default:
+			n, err := strconv.ParseUint(text, 10, 60)
+			ok = ok && err == nil
+			return n
+		}
+	}
+	var prompt uint64
+	for key, v := range object.Fields() {
+		switch key {
+		case "input_tokens":
+			u.Input += count(v)
+		case "prompt_tokens":
+			prompt = count(v)
+		case "output_tokens", "completion_tokens":
+			u.Output = max(u.Output, count(v))
+		// Anthropic counts cached tokens beside the input.
+		case "cache_read_input_tokens":
+			u.Input, u.CacheRead = u.Input+count(v), max(u.CacheRead, count(v))
+		case "cache_creation_input_tokens":
+			u.Input, u.CacheWrite = u.Input+count(v), max(u.CacheWrite, count(v))
+		// OpenAI counts them within it, as Usage does.
+		case "input_tokens_details", "prompt_tokens_details":
+			cached, _ := v.Get("cached_tokens")
+			u.CacheRead = max(u.CacheRead, count(cached))
+		case "cache_read_tokens":
+			u.CacheRead = max(u.CacheRead, count(v))
+		case "cache_write_tokens":
+			u.CacheWrite = max(u.CacheWrite, count(v))
+		}
+	}
+	if u.Input = max(u.Input, prompt); !ok || u.Input == 0 && u.Output == 0 {
+		return Usage{}, false
+	}
+	return u, true
 }
 
 // bytesPerToken errs toward more tokens for English and code, which have about four.
