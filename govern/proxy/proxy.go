@@ -1,0 +1,177 @@
+// Package proxy records, replays and budgets the HTTP requests of any model SDK.
+//
+// Proxy.Transport goes inside a Go client, and Proxy.Handler serves programs that
+// can only change their base URL. Each request becomes a model call of a run.
+// docs/proxy.md has the rules, the stored format and recipes.
+package proxy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashrope/rope/govern"
+	"github.com/hashrope/rope/store"
+)
+
+// The defaults of Options.
+const (
+	DefaultMaxBody  = 64 << 20
+	DefaultMaxIndex = 250_000
+)
+
+// The headers that a Proxy adds to a response.
+const (
+	// HeaderNode has the id of the call, refusal or note. A live stream has none yet.
+	HeaderNode = "Hashrope-Node"
+	// HeaderReplayed is "true" if the answer came from the store.
+	HeaderReplayed = "Hashrope-Replayed"
+	// HeaderError marks an error of the proxy's own, and has its code, such as "replay_miss".
+	HeaderError = "Hashrope-Error"
+)
+
+// Options configures a Proxy. The zero value records without a budget.
+type Options struct {
+	// Runtime has the mode, the prices and the meters.
+	Runtime govern.Options
+	// Budget limits each label, over all of its attempts. With a Scope, all labels share it.
+	Budget govern.Budget
+	// Base sends the requests that are not replayed. The default is like http.DefaultTransport.
+	Base http.RoundTripper
+	// Credentials names headers and query parameters that hold secrets, besides
+	// those that end in "key", "token", "secret" and the like.
+	Credentials []string
+	// MaxBody is the most bytes in one request or one reply, once decompressed.
+	MaxBody int64
+	// MaxIndex is about how many calls are indexed in memory, at a few hundred bytes
+	// each. Past it the least recently used runs are put aside, to be read again when needed.
+	MaxIndex int
+	// Logger is told of the proxy's own errors, without any part of a body. The default is silence.
+	Logger *slog.Logger
+}
+
+// Proxy turns requests into the model calls of runs in one store. It is safe for
+// concurrent use. Close the bodies of its responses before the store.
+//
+// A Proxy is one pass over each label. In Record mode its first request for a label
+// opens the label's next attempt, and in the other modes it serves each recorded
+// answer of the newest attempt once.
+type Proxy struct {
+	opts   Options
+	store  store.Reader
+	rt     *govern.Runtime
+	labels labels
+}
+
+// New returns a Proxy over s, which must be a store.Store unless the mode is Replay.
+func New(s store.Reader, opts Options) (*Proxy, error) {
+	if opts.MaxBody < 0 || opts.MaxIndex < 0 {
+		return nil, errors.New("MaxBody and MaxIndex cannot be negative")
+	}
+	opts.MaxBody, opts.MaxIndex = cmp.Or(opts.MaxBody, DefaultMaxBody), cmp.Or(opts.MaxIndex, DefaultMaxIndex)
+	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	opts.Credentials = slices.Clone(opts.Credentials)
+	opts.Runtime.Clock = increasing(opts.Runtime.Clock)
+	if opts.Runtime.Estimate == nil {
+		opts.Runtime.Estimate = govern.EstimateUsage
+	}
+	if opts.Base == nil {
+		opts.Base = defaultBase()
+	}
+	rt, err := govern.New(s, opts.Runtime)
+	if err == nil {
+		err = rt.Check(opts.Budget)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &Proxy{opts: opts, store: s, rt: rt, labels: labels{byName: map[string]*label{}}}, nil
+}
+
+func defaultBase() http.RoundTripper {
+	t, ok := http.DefaultTransport.(*http.Transport)
+	if !ok {
+		return http.DefaultTransport
+	}
+	t = t.Clone()
+	t.MaxIdleConnsPerHost = t.MaxIdleConns // there is usually one host
+	return t
+}
+
+// increasing returns a clock that gains at least a microsecond, the precision of
+// metadata, at each reading. The times of a run's calls then give their order even
+// if the real clock stands still or is set back.
+func increasing(clock func() time.Time) func() time.Time {
+	if clock == nil {
+		clock = time.Now
+	}
+	var last atomic.Int64
+	return func() time.Time {
+		for {
+			previous := last.Load()
+			if now := max(clock().UnixMicro(), previous+1); last.CompareAndSwap(previous, now) {
+				return time.UnixMicro(now)
+			}
+		}
+	}
+}
+
+// Transport returns a RoundTripper whose requests are calls of the run with this
+// label, and go wherever their URLs say. The host is not part of a call's identity.
+//
+// Refusals, misses and failures come back as responses in the provider's error
+// shape, since an SDK would retry an error. The only error is that of the request's
+// context. A reply that was read to its end, or to its last event, is in the store.
+func (p *Proxy) Transport(label string) http.RoundTripper { return transport{p, label} }
+
+type transport struct {
+	proxy *Proxy
+	label string
+}
+
+func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	return t.proxy.roundTrip(route{label: t.label, path: req.URL.EscapedPath()}, req)
+}
+
+// route is what a request is recorded under.
+type route struct {
+	label string
+	path  string // escaped
+	token string // the proxy's own, if any
+}
+
+func (p *Proxy) roundTrip(to route, req *http.Request) (*http.Response, error) {
+	ctx := req.Context()
+	r := newRequest(req, to, p.opts.Credentials)
+	resp, err := p.answer(r)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return nil, ctx.Err()
+	case err != nil:
+		resp = p.report(r, err).response(req)
+	}
+	resp.Request = req
+	return resp, nil
+}
+
+func (p *Proxy) answer(r *request) (*http.Response, error) {
+	if err := r.read(p.opts.MaxBody); err != nil {
+		return nil, err
+	}
+	ctx := r.Context()
+	run, release, err := p.open(ctx, r.label)
+	if err != nil {
+		return nil, fmt.Errorf("run %q: %w", r.label, err)
+	}
+	resp, err := p.replay(ctx, run, r)
+	if resp != nil || err != nil {
+		release()
+		return resp, err
+	}
+	return p.forward(run, r, release)
+}
