@@ -1,0 +1,189 @@
+package mcptools
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/hashrope/rope/canon"
+	"github.com/hashrope/rope/govern"
+	"github.com/hashrope/rope/govern/registry"
+	"github.com/hashrope/rope/node"
+	"github.com/hashrope/rope/store"
+)
+
+// Server is an MCP server, and what the program knows of its tools. The lists name
+// tools as the server does. A name that it lacks is an error, since a misspelling
+// would otherwise switch a safeguard off.
+type Server struct {
+	Session *mcp.ClientSession
+	// Prefix goes before each tool's name, to keep those of several servers apart.
+	Prefix string
+	// Only, if not nil, lists the tools to register.
+	Only []string
+	// ReadOnly lists the tools that a dry run may call. All others count as having
+	// side effects, whatever the server's annotations claim.
+	ReadOnly []string
+	// Sensitive lists, by tool, the top-level arguments whose values must not be stored.
+	Sensitive map[string][]string
+}
+
+// MCP gives a tool no version. Its digest covers its description and schema all the same.
+const version = "mcp"
+
+// maxTools ends a listing that a server would continue for ever.
+const maxTools = 10_000
+
+const catalogEvent = "mcp_tools"
+
+// catalog is the payload of the note that lists a run's tools.
+type catalog struct {
+	Event string  `json:"event"`
+	Tools []entry `json:"tools"`
+}
+
+type entry struct {
+	// Tool is as the server gave it, but for the prefix. It stays text, so that
+	// a replay's registry is made of the same bytes as the recording's.
+	Tool        json.RawMessage `json:"tool"`
+	SideEffects bool            `json:"side_effects"`
+	Sensitive   []string        `json:"sensitive,omitempty"`
+
+	name    string
+	handler registry.Handler
+}
+
+func liveCatalog(ctx context.Context, servers []Server) (*catalog, error) {
+	c := &catalog{Event: catalogEvent, Tools: []entry{}}
+	for i, server := range servers {
+		entries, err := server.list(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("MCP server %d: %w", i+1, err)
+		}
+		c.Tools = append(c.Tools, entries...)
+	}
+	slices.SortFunc(c.Tools, func(a, b entry) int { return strings.Compare(a.name, b.name) })
+	return c, nil
+}
+
+func (s Server) list(ctx context.Context) (entries []entry, _ error) {
+	if s.Session == nil {
+		return nil, errors.New("it has no session, which only a replay can do without")
+	}
+	var names []string
+	for tool, err := range s.Session.Tools(ctx, nil) {
+		if err != nil {
+			return nil, fmt.Errorf("list tools: %w", err)
+		}
+		if names = append(names, tool.Name); len(names) > maxTools {
+			return nil, fmt.Errorf("it lists more than %d tools", maxTools)
+		}
+		if s.Only != nil && !slices.Contains(s.Only, tool.Name) {
+			continue
+		}
+		renamed := *tool
+		renamed.Name = s.Prefix + tool.Name
+		text, err := json.Marshal(renamed)
+		if err != nil {
+			return nil, fmt.Errorf("tool %q: %w", tool.Name, err)
+		}
+		entries = append(entries, entry{
+			Tool: text, SideEffects: !slices.Contains(s.ReadOnly, tool.Name), Sensitive: slices.Sorted(slices.Values(s.Sensitive[tool.Name])),
+			name: renamed.Name, handler: handler(s.Session, tool.Name),
+		})
+	}
+	for _, name := range slices.Concat(s.Only, s.ReadOnly, slices.Sorted(maps.Keys(s.Sensitive))) {
+		if !slices.Contains(names, name) {
+			return nil, fmt.Errorf("it has no tool %q", name)
+		}
+	}
+	return entries, nil
+}
+
+// recordedCatalog returns the latest list of tools in the newest attempt of a label.
+func recordedCatalog(ctx context.Context, s store.Reader, label string) (*catalog, error) {
+	rt, err := govern.New(s, govern.Options{Mode: govern.Replay})
+	if err != nil {
+		return nil, err
+	}
+	run, err := rt.Start(ctx, label, govern.Budget{})
+	if err != nil {
+		return nil, err
+	}
+	children, err := s.Children(ctx, run.Root())
+	if err != nil {
+		return nil, err
+	}
+	var latest *node.Node
+	for _, id := range children {
+		n, err := s.Get(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		event, _ := n.Payload().Get("event")
+		if name, _ := event.Text(); n.Kind() == node.Note && name == catalogEvent && (latest == nil || govern.Read(n).Ended.After(govern.Read(latest).Ended)) {
+			latest = n
+		}
+	}
+	if latest == nil {
+		return nil, fmt.Errorf("run %q has no list of MCP tools: %w", label, store.ErrNotFound)
+	}
+	c := new(catalog)
+	if err := latest.Payload().Decode(c); err != nil {
+		return nil, fmt.Errorf("run %q: list of MCP tools: %w", label, err)
+	}
+	return c, nil
+}
+
+// open returns the catalog's tools as actions, and as a model is to be offered them.
+func (c *catalog) open() (actions []registry.Action, tools []*mcp.Tool, _ error) {
+	for _, e := range c.Tools {
+		tool := new(mcp.Tool)
+		err := json.Unmarshal(e.Tool, tool)
+		var schema canon.Value
+		if err == nil {
+			schema, err = e.schema()
+		}
+		if err != nil {
+			return nil, nil, fmt.Errorf("tool %q: %w", tool.Name, err)
+		}
+		tools = append(tools, tool)
+		actions = append(actions, registry.Action{
+			Name: tool.Name, Version: version, Description: tool.Description,
+			Schema: string(canon.Unwrap(schema)), SideEffects: e.SideEffects, Handler: e.handler,
+		})
+	}
+	return actions, tools, nil
+}
+
+var sensitiveMark, _ = canon.Parse([]byte(`{"sensitive":true}`))
+
+// schema returns the tool's input schema, with its sensitive arguments marked.
+func (e entry) schema() (canon.Value, error) {
+	tool, err := canon.Wrap(e.Tool)
+	if err != nil {
+		return canon.Value{}, err
+	}
+	schema, _ := tool.Get("inputSchema")
+	for _, name := range e.Sensitive {
+		properties, _ := schema.Get("properties")
+		property, ok := properties.Get(name)
+		if !ok {
+			return canon.Value{}, fmt.Errorf("it has no argument %q to mark as sensitive", name)
+		}
+		schema = set(schema, "properties", set(properties, name, canon.Overlay(property, sensitiveMark)))
+	}
+	return schema, nil
+}
+
+// set replaces a member that an object already has.
+func set(object canon.Value, key string, value canon.Value) canon.Value {
+	patch, _ := canon.Object(canon.Field{Key: key, Value: value}) // the key and the depth were valid there
+	return canon.Overlay(object, patch)
+}
