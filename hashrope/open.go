@@ -149,7 +149,7 @@ func (s *Store) openWriter(ctx context.Context, rebuild bool, progress Progress)
 	if damage := slices.Concat(s.log.Damage()); len(damage) > 0 {
 		return damage[0]
 	}
-	if err := errors.Join(fsys.SyncDir(s.dir), index.Tidy(fsys, s.path(indexName))); err != nil {
+	if err := index.Tidy(fsys, s.path(indexName)); err != nil {
 		return err
 	}
 	// The index may show that the tail is damage, so it is asked before that is cut off.

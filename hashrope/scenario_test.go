@@ -15,6 +15,7 @@ import (
 	"github.com/hashrope/rope/arbiter"
 	"github.com/hashrope/rope/canon"
 	"github.com/hashrope/rope/internal/simfs"
+	"github.com/hashrope/rope/internal/workload"
 	"github.com/hashrope/rope/node"
 	"github.com/hashrope/rope/store"
 	"github.com/hashrope/rope/store/memory"
@@ -48,6 +49,8 @@ type script struct {
 type promises struct {
 	least, most [scenarioWriters]int
 	erased      int
+	recovered   bool // the batch that follows a recovery is acknowledged
+	closed      bool // and then the store was closed
 }
 
 func (sc *scenario) promised() (p promises) {
@@ -159,6 +162,14 @@ func (sc *scenario) observe(r store.Reader, p promises) (promises, error) {
 	return p, nil
 }
 
+// afterRecovery is a batch of several frames and sectors.
+var afterRecovery = func() (ops []store.Op) {
+	for _, n := range workload.Tiny(1, 1, 6) {
+		ops = append(ops, store.Put{Node: n}, store.SetRef{Name: "recovered", Node: n.ID()})
+	}
+	return ops
+}()
+
 // check holds a disk to the promises, as a reader, a writer and an auditor would find it.
 func (sc *scenario) check(disk *simfs.FS, p promises) error {
 	opts := cramped(disk)
@@ -176,7 +187,11 @@ func (sc *scenario) check(disk *simfs.FS, p promises) error {
 	if err != nil {
 		return err
 	}
-	if _, err = sc.observe(s, p); err == nil {
+	if stored, _ := s.Exists(ctx, afterRecovery[0].(store.Put).Node.ID()); p.recovered && !stored {
+		err = errors.New("the batch after the recovery is lost")
+	} else if p.closed && !s.log.Tail().Witnessed {
+		err = errors.New("a closed store has no witness")
+	} else if _, err = sc.observe(s, p); err == nil {
 		err = sc.checkErased(s, p.erased)
 	}
 	if err == nil {

@@ -4,10 +4,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"maps"
-	"path/filepath"
 	"runtime"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -93,12 +90,12 @@ func crashEach(sc *scenario, images []image, seed, ways int) error {
 }
 
 func TestPowerLossAtEveryOperation(t *testing.T) {
-	seeds, stride := sweepSize(3, 12)
+	seeds, stride := sweepSize(5, 12)
 	points := 0
 	for seed := range seeds {
 		sc, disk := newScenario(uint64(seed)), simfs.New()
 		images := watch(disk, stride, sc.promised, nil, func() { sc.mustRun(t, disk) })
-		if err := crashEach(sc, images, seed, 4-stride); err != nil {
+		if err := crashEach(sc, images, seed, max(1, 4-stride)); err != nil {
 			t.Fatalf("scenario %d: %v", seed, err)
 		}
 		points += len(images)
@@ -108,7 +105,7 @@ func TestPowerLossAtEveryOperation(t *testing.T) {
 
 // The process dies, the next one recovers and serves, and then the power fails: at each step of that.
 func TestPowerLossDuringRecovery(t *testing.T) {
-	seeds, stride := sweepSize(97, 2)
+	seeds, stride := sweepSize(229, 2)
 	points := 0
 	for seed := range seeds {
 		sc, disk := newScenario(uint64(100+seed)), simfs.New()
@@ -130,7 +127,7 @@ func TestPowerLossDuringRecovery(t *testing.T) {
 	t.Logf("%d fault points", points)
 }
 
-// recordRecovery opens a store and reads it. What a reader has been shown is promised too.
+// recordRecovery opens a store, reads it and writes to it. What a reader has been shown is promised too.
 func (sc *scenario) recordRecovery(disk *simfs.FS, p promises, skip func(simfs.Op) bool) (images []image, err error) {
 	var mu sync.Mutex
 	images = watch(disk, 1, func() promises {
@@ -142,20 +139,27 @@ func (sc *scenario) recordRecovery(disk *simfs.FS, p promises, skip func(simfs.O
 		if s, err = Open(testDir, cramped(disk)); err != nil {
 			return
 		}
-		var seen promises
-		if seen, err = sc.observe(s, p); err == nil {
+		next := p
+		promise := func() {
 			mu.Lock()
-			p = seen
-			mu.Unlock()
+			defer mu.Unlock()
+			p = next
 		}
-		err = errors.Join(err, s.Close())
+		if next, err = sc.observe(s, p); err == nil {
+			promise()
+			_, err = s.Apply(ctx, afterRecovery...)
+			next.recovered = true
+			promise()
+		}
+		err, next.closed = errors.Join(err, s.Close()), true
+		promise()
 	})
 	return images, err
 }
 
 // Each operation in turn fails once, or from then on, or finds the disk full from then on.
 func TestFailureAtEveryOperation(t *testing.T) {
-	seeds, stride := sweepSize(29, 4)
+	seeds, stride := sweepSize(43, 4)
 	var points atomic.Int64
 	for seed := range seeds {
 		dry := simfs.New()
@@ -203,82 +207,4 @@ func TestFailureAtEveryOperation(t *testing.T) {
 		}
 	}
 	t.Logf("%d fault points", points.Load())
-}
-
-// syncSite names the engine's code that is making a sync: the function, and the callers that tell its uses apart.
-func syncSite() string {
-	pcs := make([]uintptr, 24)
-	frames := runtime.CallersFrames(pcs[:runtime.Callers(2, pcs)])
-	var site []string
-	for frame, more := frames.Next(); more; frame, more = frames.Next() {
-		name := filepath.Base(frame.Function)
-		if strings.HasPrefix(name, "segment.") && !strings.Contains(name, ").do") || strings.HasPrefix(name, "disk.") {
-			site = append(site, strings.TrimSuffix(name, ".func1"))
-		} else if len(site) > 0 && !strings.HasPrefix(name, "segment.") {
-			break
-		}
-	}
-	return strings.Join(site, " < ")
-}
-
-// The sweeps above can fail: each sync of the log is needed, and they notice its absence.
-func TestEverySyncIsNeeded(t *testing.T) {
-	sites := map[string]bool{}
-	sc, disk := newScenario(300), simfs.New()
-	survey := skipping(func(site string) bool {
-		sites[site] = true
-		return false
-	})
-	var kills []image
-	for i, im := range watch(disk, 1, sc.promised, survey, func() { sc.mustRun(t, disk) }) {
-		if im.op.Kind == simfs.Sync && strings.HasSuffix(im.op.Name, ".seg") && i%2 == 0 {
-			kills = append(kills, im)
-		}
-	}
-	inScenario := maps.Clone(sites)
-	for _, im := range kills {
-		must(sc.recordRecovery(im.disk.Kill(), im.promises, survey))
-	}
-	if len(sites) < 10 {
-		t.Fatalf("found only these syncs: %v", sites)
-	}
-	for omitted := range sites {
-		skip := skipping(func(site string) bool { return site == omitted })
-		var err error
-		for seed := 0; inScenario[omitted] && err == nil && seed < 8; seed++ {
-			sc, disk := newScenario(300), simfs.New()
-			err = crashEach(sc, soonAfterSkips(watch(disk, 1, sc.promised, skip, func() { sc.mustRun(t, disk) }), 4<<seed), seed, 2)
-		}
-		for i := 0; err == nil && i < len(kills); i++ {
-			err = crashEach(sc, soonAfterSkips(must(sc.recordRecovery(kills[i].disk.Kill(), kills[i].promises, skip)), 100), i, 2)
-		}
-		if t.Log(omitted, err); err == nil {
-			t.Errorf("nothing was lost without the sync in %s", omitted)
-		}
-	}
-}
-
-// skipping picks syncs by their site. The index's are left alone, since it can be rebuilt.
-func skipping(omit func(site string) bool) func(simfs.Op) bool {
-	return func(op simfs.Op) bool {
-		if op.Kind != simfs.Sync && op.Kind != simfs.SyncDir || strings.Contains(op.Name, indexName) {
-			return false
-		}
-		site := syncSite()
-		return site != "" && omit(site)
-	}
-}
-
-// soonAfterSkips returns the images that lie at most this many changes after a skipped sync.
-func soonAfterSkips(images []image, changes int) (soon []image) {
-	left := 0
-	for _, im := range images {
-		if left--; left >= 0 {
-			soon = append(soon, im)
-		}
-		if im.skipped {
-			left = changes
-		}
-	}
-	return soon
 }

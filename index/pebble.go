@@ -39,7 +39,9 @@ func (ix *Index) openPebble() (mark Mark, err error) {
 	}
 	if it.SeekPrefixGE([]byte{markKey}) {
 		mark, err = decodeMark(it.Value())
-	} else if it.Error() == nil && it.First() {
+	} else if it.Error() == nil && ix.db.Metrics().Total().TablesCount > 0 {
+		// A manifest cut after its first record lists tables but hides their keys. Pebble
+		// would use their sequence numbers again, and panic when it compacts the two.
 		err = errors.New("it has no watermark")
 	}
 	return mark, errors.Join(err, it.Close(), ix.fs.damage())

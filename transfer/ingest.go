@@ -1,4 +1,3 @@
-// Package transfer moves runs between stores and files.
 package transfer
 
 import (

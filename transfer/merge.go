@@ -17,6 +17,8 @@ type MergeOptions struct {
 	// Replay fails the merge with a *store.ResultConflictError, before anything is
 	// written, if the source has a result for a node that differs from the destination's.
 	Replay bool
+	// NodesOnly leaves refs and budgets behind, such as for a destination that has no place for them.
+	NodesOnly bool
 	// Progress, if not nil, is called after each batch, on the goroutine of Merge.
 	Progress func(MergeReport)
 }
@@ -28,7 +30,8 @@ type MergeReport struct {
 	ResultConflicts int `json:"result_conflicts"` // newly listed
 	MetaConflicts   int `json:"meta_conflicts"`   // newly listed
 	Refs            int `json:"refs"`             // that the destination lacked
-	// BudgetRecordsLeft counts the source's budget state, which was not carried.
+	BudgetRecords   int `json:"budget_records"`   // that changed the destination's ledger
+	// BudgetRecordsLeft counts what was not carried: a BudgetKeeper's records, or the budgets under NodesOnly.
 	BudgetRecordsLeft int `json:"budget_records_left_out"`
 }
 
@@ -39,15 +42,17 @@ const (
 	mergeSteps     = 4096     // nodes and refs
 )
 
-// Merge copies the nodes and refs of src that dst lacks. For a node that both
+// Merge copies the nodes and refs of src that dst lacks, and what src has spent. For a node that both
 // have, dst's result stays and another one is listed in "result_conflicts". In the
 // metadata objects merge by key, lists become their sorted union, and any other
 // difference keeps dst's value and is listed in "merge_conflicts".
 //
 // Nothing is written if src is a Checker with damage (a *DamageError), if a ref has
-// another target in dst (a *store.RefConflictError), or if src has refs and dst
-// cannot hold them (errors.ErrUnsupported). After that Merge commits in batches,
-// refs last. Repeating it changes nothing, so one that failed can be run again.
+// another target in dst (a *store.RefConflictError), if src has refs or budgets and
+// dst cannot hold them (errors.ErrUnsupported), or if src has live reservations.
+// After that Merge commits in batches: budgets first, so that no run arrives without
+// its spending, and refs last. Ledgers that cannot be added up safely stop it
+// (arbiter.ErrDiverged). Repeating it changes nothing, so one that failed can be run again.
 //
 // Metadata is read and then patched: a patch that another writer makes in between,
 // to a key that the merge changes, is lost.
@@ -56,6 +61,11 @@ func Merge(ctx context.Context, dst store.Store, src store.Reader, opts MergeOpt
 	refs, err := m.prepare(ctx, src)
 	if err != nil {
 		return MergeReport{}, err
+	}
+	if m.spent {
+		if m.pending.BudgetRecords, err = store.CopyLedger(ctx, dst, src); err != nil {
+			return m.pending, fmt.Errorf("merge the budgets: %w", err)
+		}
 	}
 	err = eachNode(ctx, src, func(n *node.Node) error {
 		if err := m.node(ctx, n); err != nil {
@@ -79,6 +89,7 @@ func Merge(ctx context.Context, dst store.Store, src store.Reader, opts MergeOpt
 type merger struct {
 	dst           store.Store
 	opts          MergeOptions
+	spent         bool        // the source has a ledger to carry
 	done, pending MergeReport // without and with the open batch
 
 	ops                        []store.Op
@@ -97,10 +108,15 @@ func (m *merger) prepare(ctx context.Context, src store.Reader) (refs []store.Re
 	if err := report.Err(); err != nil {
 		return nil, fmt.Errorf("the source is %w", err)
 	}
-	if m.pending.BudgetRecordsLeft, err = budgetRecords(ctx, src); err != nil {
-		return nil, err
+	if !m.opts.NodesOnly {
+		if m.spent, err = checkLedgers(ctx, m.dst, src); err == nil {
+			refs, err = missingRefs(ctx, m.dst, src)
+		}
 	}
-	if refs, err = missingRefs(ctx, m.dst, src); err != nil || !m.opts.Replay {
+	if err == nil && !m.spent {
+		m.pending.BudgetRecordsLeft, err = budgetRecords(ctx, src)
+	}
+	if err != nil || !m.opts.Replay {
 		return refs, err
 	}
 	return refs, eachNode(ctx, src, func(n *node.Node) error {

@@ -18,12 +18,12 @@ type ExportReport struct {
 	Runs  []RunSeal `json:"runs"`
 	// RefsLeft counts the refs that point to exported nodes.
 	RefsLeft int `json:"refs_left_out"`
-	// BudgetRecordsLeft counts the records of a BudgetKeeper, for all its runs.
+	// BudgetRecordsLeft counts the budgets in the store's ledger, or the records of a BudgetKeeper, for all runs.
 	BudgetRecordsLeft int `json:"budget_records_left_out"`
 }
 
-// BudgetKeeper is a store that has budget state beside its nodes: what was spent
-// and reserved. Exports, imports and merges leave that behind, and say so.
+// BudgetKeeper is a store that has another runtime's budget state beside its
+// nodes. Exports, imports and merges leave that behind, and say so.
 type BudgetKeeper interface {
 	// BudgetRecords counts the records of that state.
 	BudgetRecords(ctx context.Context) (int, error)
@@ -33,7 +33,7 @@ func budgetRecords(ctx context.Context, r store.Reader) (int, error) {
 	if keeper, ok := r.(BudgetKeeper); ok {
 		return keeper.BudgetRecords(ctx)
 	}
-	return 0, nil
+	return countAccounts(ctx, r)
 }
 
 // export is what writing a manifest and writing a log share.

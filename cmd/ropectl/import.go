@@ -47,9 +47,7 @@ func (a *app) importFiles(s store.Store, names []string, total *transfer.ImportR
 		if err != nil {
 			return asFinding(err)
 		}
-		if r.BudgetRecordsLeft > 0 {
-			a.warn("%s: left out %s of Pollard's own budget tables; the charges in each node's metadata came along", name, count(r.BudgetRecordsLeft, "record"))
-		}
+		a.warnOfBudgets(r.BudgetRecordsLeft)
 		total.Format, total.Runs = r.Format, append(total.Runs, r.Runs...)
 		total.Nodes, total.NewNodes, total.BudgetRecordsLeft = total.Nodes+r.Nodes, total.NewNodes+r.NewNodes, total.BudgetRecordsLeft+r.BudgetRecordsLeft
 	}

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"errors"
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"github.com/hashrope/rope/store"
@@ -25,7 +28,7 @@ func init() {
 					}
 				}
 				return a.print(total, func() {
-					a.line("copied %s (%s were here) and %s", count(total.Copied, "node"), number(total.Existing), count(total.Refs, "ref"))
+					a.line("copied %s (%s were here), %s and %s", count(total.Copied, "node"), number(total.Existing), count(total.Refs, "ref"), count(total.BudgetRecords, "budget record"))
 					if total.ResultConflicts+total.MetaConflicts > 0 {
 						a.line("noted %s and %s in metadata", count(total.ResultConflicts, "result conflict"), count(total.MetaConflicts, "merge conflict"))
 					}
@@ -33,6 +36,7 @@ func init() {
 			},
 		}
 		cmd.Flags().BoolVar(&opts.Replay, "replay", false, "refuse, before writing anything, if a node has another result here")
+		cmd.Flags().BoolVar(&opts.NodesOnly, "nodes-only", false, "leave refs and budgets behind")
 		return cmd
 	})
 }
@@ -44,5 +48,16 @@ func (a *app) merge(dst, src store.Store, opts transfer.MergeOptions, total *tra
 	bar.end()
 	total.Copied, total.Existing, total.Refs = total.Copied+r.Copied, total.Existing+r.Existing, total.Refs+r.Refs
 	total.ResultConflicts, total.MetaConflicts = total.ResultConflicts+r.ResultConflicts, total.MetaConflicts+r.MetaConflicts
+	total.BudgetRecords, total.BudgetRecordsLeft = total.BudgetRecords+r.BudgetRecords, total.BudgetRecordsLeft+r.BudgetRecordsLeft
+	if errors.Is(err, errors.ErrUnsupported) && !opts.NodesOnly {
+		return fmt.Errorf("%w\nto copy the runs without refs and budgets, add --nodes-only", err)
+	}
+	a.warnOfBudgets(r.BudgetRecordsLeft)
 	return err
+}
+
+func (a *app) warnOfBudgets(left int) {
+	if left > 0 {
+		a.warn("left out %s; the charges in each node's metadata came along, and a resumed run counts those", count(left, "budget record"))
+	}
 }

@@ -1,0 +1,42 @@
+package disk_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/hashrope/rope/disk"
+)
+
+// The contract of FS is tested on OS and on the simulated disk alike, in internal/simfs.
+
+func TestWithinSeesThroughLinks(t *testing.T) {
+	top := t.TempDir()
+	t.Chdir(top)
+	if err := errors.Join(os.MkdirAll("store/log", 0o700), os.Symlink("store/log", "link")); err != nil {
+		t.Skip(err)
+	}
+	for path, want := range map[string]bool{
+		"store": true, "store/new/file": true, "link/file": true, filepath.Join(top, "store", "x"): true,
+		"store-copy": false, "store/../elsewhere": false, ".": false,
+	} {
+		if got, err := disk.Within(disk.OS{}, "store", path); got != want || err != nil {
+			t.Errorf("Within(%s) = %v, %v", path, got, err)
+		}
+	}
+}
+
+func ExampleOS_Lock() {
+	dir, _ := os.MkdirTemp("", "example")
+	defer os.RemoveAll(dir) //nolint:errcheck // an example
+
+	first, _ := disk.OS{}.Lock(filepath.Join(dir, "LOCK"))
+	_, err := disk.OS{}.Lock(filepath.Join(dir, "LOCK"))
+	fmt.Println(err)
+	fmt.Println(first.Close())
+	// Output:
+	// locked by another writer
+	// <nil>
+}

@@ -1,0 +1,33 @@
+package frag
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// scatter cuts s at random places, into fragments that may be empty.
+func scatter(r *rand.Rand, s string) Text {
+	var parts []string
+	for r.IntN(5) > 0 {
+		n := r.IntN(len(s) + 1)
+		parts, s = append(parts, s[:n]), s[n:]
+	}
+	return Collect(slices.Values(append(parts, s)))
+}
+
+func TestFragmentsActLikeOneString(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 1))
+	for range 2000 {
+		head, tail := strings.Repeat("h", r.IntN(1<<r.IntN(16))), strings.Repeat("t", r.IntN(1<<r.IntN(16)))
+		a, b := head+"a"+tail, head+"bb"+tail
+		x, y := scatter(r, a), scatter(r, b)
+		from := r.IntN(len(a))
+		to, limit := from+r.IntN(len(a)-from+1), r.IntN(len(a))
+		if x.String() != a || x.Clone() != a || x.Len() != len(a) || x.Slice(from, to) != a[from:to] || !x.Equal(scatter(r, a)) || x.Equal(y) ||
+			x.CommonPrefix(y) != len(head) || x.CommonSuffix(y, limit) != min(limit, len(tail)) {
+			t.Fatalf("%d + %d bytes in %d and %d fragments", len(head), len(tail), x.Count(), y.Count())
+		}
+	}
+}
