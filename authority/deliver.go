@@ -28,7 +28,7 @@ type Command struct {
 // The text of an error goes into the ledger, so it must hold no secret.
 type Adapter func(ctx context.Context, c Command) (canon.Value, error)
 
-// ErrPermanent, wrapped in an Adapter's error, says that another try is of no use.
+// ErrPermanent is for an Adapter to wrap in its error when another try is of no use.
 var ErrPermanent = errors.New("permanent failure")
 
 // recordTimeout is how long the outcome of a try may take to record after a dispatcher is stopped.

@@ -112,9 +112,10 @@ func simulate(seed uint64, seen map[string]int, unguarded ...string) []string {
 	}
 
 	w.now = w.now.Add(time.Hour)
-	last := w.spawn()
-	w.require(last.a.Drain(ctx, w.send, DispatchOptions{}) == nil, "the outbox did not drain")
-	r := must(last.a.Reconcile(ctx, bytes.NewReader(w.journal.Bytes())))
+	reliable := &hooked{w.store, func(_ context.Context, ops []store.Op) error { return w.commit(ops) }}
+	last := New(reliable, Options{Clock: func() time.Time { return w.now }})
+	w.require(last.Drain(ctx, w.send, DispatchOptions{}) == nil, "the outbox did not drain")
+	r := must(last.Reconcile(ctx, bytes.NewReader(w.journal.Bytes())))
 	w.require(r.OK, "the journal differs: %+v", r)
 	for id, state := range w.states {
 		w.require(!state.inOutbox(), "effect %s was left %s", id, state)

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	payables     authority.Scope = "payables"
-	verifierHash                 = "arithmetic-1"
+	payables     = authority.Scope("payables")
+	verifierHash = "arithmetic-1"
 )
 
 var (
