@@ -60,8 +60,12 @@ func (s source) prose(n int) string {
 func (s source) noise(n int) string {
 	const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
 	b := make([]byte, n)
+	var bits uint64
 	for i := range b {
-		b[i] = alphabet[s.Uint64()&63]
+		if bits >>= 6; i%10 == 0 {
+			bits = s.Uint64()
+		}
+		b[i] = alphabet[bits&63]
 	}
 	return string(b)
 }
