@@ -22,6 +22,7 @@ import (
 	"github.com/hashrope/rope/internal/standin"
 	"github.com/hashrope/rope/internal/workload"
 	"github.com/hashrope/rope/node"
+	"github.com/hashrope/rope/store"
 	"github.com/hashrope/rope/store/memory"
 	"github.com/hashrope/rope/transfer"
 )
@@ -64,16 +65,16 @@ func sizeThrough(t *testing.T, runs []workload.Run, stream bool) int64 {
 	}
 	must(0, s.Close())
 	used, _ := fs.Usage()
-	return int64(used)
+	return used
 }
 
 func ingested(t *testing.T, file transfer.ChatFile) (runs []workload.Run) {
 	t.Helper()
 	s := memory.New()
 	must(transfer.Ingest(ctx, s, []transfer.ChatFile{file}, transfer.IngestOptions{}))
-	for root := range s.Roots(ctx) {
+	for root, err := range s.Roots(ctx) {
 		var run workload.Run
-		for n, err := range s.Walk(ctx, root) {
+		for n, err := range s.Walk(ctx, must(root, err)) {
 			run = append(run, must(n, err))
 		}
 		runs = append(runs, run)
@@ -114,14 +115,19 @@ func TestAStreamedAnswerIsStoredOnce(t *testing.T) {
 }
 
 // BenchmarkAddedLatency sends 10 KB requests to a stand-in, in turn directly and
-// through the handler over a store on disk, and reports how the medians differ.
+// through the handler, and reports how the medians differ. The store is on disk
+// except in "memory", which shows what the proxy itself takes.
 func BenchmarkAddedLatency(b *testing.B) {
 	for _, c := range []struct{ name, budget, fields string }{
-		{"record", "", ""}, {"budget", "steps=1000000000,tokens=1000000000000", ""}, {"stream", "", `"stream":true,`},
+		{"record", "", ""}, {"budget", "steps=1000000000,tokens=1000000000000", ""}, {"stream", "", `"stream":true,`}, {"memory", "", ""},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			provider := new(standin.Provider)
-			r := start(b, openEngine(b, b.TempDir()), provider, Options{Budget: govern.MustBudget(c.budget)})
+			var s store.Store = memory.New()
+			if c.name != "memory" {
+				s = openEngine(b, b.TempDir())
+			}
+			r := start(b, s, provider, Options{Budget: govern.MustBudget(c.budget)})
 			urls := [2]string{listen(b, provider) + chatPath, r.url + "/runs/r" + chatPath}
 			random := rand.New(rand.NewPCG(1, 2))
 			var times [2][]time.Duration

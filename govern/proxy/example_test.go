@@ -18,7 +18,6 @@ func Example() {
 		fmt.Println("the provider is called")
 		fmt.Fprint(w, `{"choices":[{"message":{"content":"Hello"}}]}`)
 	}))
-	defer provider.Close()
 
 	s := memory.New()
 	for _, mode := range []govern.Mode{govern.Record, govern.Replay} {
@@ -36,6 +35,7 @@ func Example() {
 		_ = resp.Body.Close()
 		fmt.Printf("%s: %s\n", mode, answer)
 	}
+	provider.Close()
 	// Output:
 	// the provider is called
 	// record: {"choices":[{"message":{"content":"Hello"}}]}

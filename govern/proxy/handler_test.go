@@ -77,7 +77,7 @@ func TestWhatIsSentOn(t *testing.T) {
 func TestRedirectsAreNotFollowed(t *testing.T) {
 	other := listen(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the redirect was followed") }))
 	s := memory.New()
-	for _, r := range []rig{start(t, s, http.RedirectHandler(other, 307), Options{}), start(t, s, nil, in(govern.Replay))} {
+	for _, r := range []rig{start(t, s, http.RedirectHandler(other, http.StatusTemporaryRedirect), Options{}), start(t, s, nil, in(govern.Replay))} {
 		equal(t, "status", r.chat("a").StatusCode, 307)
 	}
 }

@@ -42,7 +42,7 @@ func (x *exchange) relay(status int, body io.Reader, sum *summary) (string, erro
 				ready = scanned
 				continue
 			}
-			defer time.AfterFunc(lingering, x.cancel).Stop() //nolint:gocritic // it is reached once
+			defer time.AfterFunc(lingering, x.cancel).Stop()
 		}
 		if ready > sent {
 			if _, err := writer.Write(all[sent:ready]); err != nil {
@@ -53,7 +53,7 @@ func (x *exchange) relay(status int, body io.Reader, sum *summary) (string, erro
 		if err == nil {
 			continue
 		}
-		atEnd := err == io.EOF //nolint:errorlint // only the bare error is a clean end
+		atEnd := err == io.EOF
 		if x.held = text[sent:]; atEnd && !sum.ended {
 			sum.observe(x.api, dataOf(x.held))
 		}
