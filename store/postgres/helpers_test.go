@@ -217,7 +217,7 @@ func (s *site) stall(st *Store, ops ...store.Op) (finish func(...store.Op) error
 	for len(ops) < partOps {
 		ops = append(ops, filler)
 	}
-	stalled, last := make(chan error), make(chan []store.Op)
+	stalled, last := make(chan struct{}), make(chan []store.Op)
 	done := background(func() error {
 		return errOf(st.ApplyStream(s.Context(), func(yield func(store.Op, error) bool) {
 			for _, op := range append(ops, filler) {
@@ -230,7 +230,10 @@ func (s *site) stall(st *Store, ops ...store.Op) (finish func(...store.Op) error
 			case ops = <-last:
 			case <-s.Context().Done():
 			}
-			for i := 0; i < len(ops) && yield(ops[i], nil); i++ {
+			for _, op := range ops {
+				if !yield(op, nil) {
+					return
+				}
 			}
 		}))
 	})

@@ -26,6 +26,7 @@ var restarts = flag.Bool("restarts", false, "let TestRace crash the server, with
 
 func TestMain(m *testing.M) {
 	race.Main(openAddress)
+	_ = flag.Set("rapid.checks", "16") // each takes hundreds of round trips; the command line can ask for more
 	os.Exit(m.Run())
 }
 

@@ -39,7 +39,7 @@ func (r *record) footprint() int { return 64 + r.ropes[0].Footprint() + r.ropes[
 // The constructors fail only for bad options.
 var (
 	compressor = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20))
+		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20))
 		return e
 	})
 	decompressor = sync.OnceValue(func() *zstd.Decoder {

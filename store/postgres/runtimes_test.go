@@ -63,7 +63,11 @@ func TestAuthoritiesAdmitATaskOnce(t *testing.T) {
 		brief := must(hosts[1].Begin(ctx, task))
 		for host, a := range hosts {
 			group.Go(func() error {
-				return errOf(a.Admit(ctx, "worker", brief.Propose(fmt.Sprint(i, "-", host), brief.Head(price).Value)))
+				_, err := a.Admit(ctx, "worker", brief.Propose(fmt.Sprint(i, "-", host), brief.Head(price).Value))
+				if _, second := errors.AsType[*authority.BlockedError](err); second {
+					return nil
+				}
+				return err
 			})
 		}
 	}

@@ -119,7 +119,8 @@ func (t *txn) Insert(n *node.Node) error {
 	if e.number <= before.latest {
 		return corrupt("the sequence numbers is behind the table nodes; restore both from one dump")
 	}
-	t.numbers, t.added = numbers[1:], append(added, addition{n, e.number, parent.number, before.latest})
+	t.numbers = numbers[1:]
+	t.added = append(t.added, addition{n, e.number, parent.number, before.latest})
 	set(&t.journal, t.nodes, n.ID(), e)
 	t.changeRun(e.root, run{before.nodes + 1, e.number})
 	return nil
