@@ -2,6 +2,7 @@ version: "2"
 linters:
   default: standard
   enable:
+    - depguard
     - errorlint
     - gocritic
     - misspell
@@ -10,6 +11,111 @@ linters:
     - unconvert
     - usetesting
   settings:
+    depguard: # the layers of docs/architecture.md
+      rules:
+        row1:
+          list-mode: lax
+          files: ["${base-path}/canon/**", "${base-path}/disk/**", "${base-path}/segment/**", "${base-path}/arbiter/**", "!$test"]
+          deny:
+            - pkg: github.com/hashrope/rope/node
+            - pkg: github.com/hashrope/rope/intern
+            - pkg: github.com/hashrope/rope/seal
+            - pkg: github.com/hashrope/rope/index
+            - pkg: github.com/hashrope/rope/custody
+            - pkg: github.com/hashrope/rope/store
+            - pkg: github.com/hashrope/rope/hashrope
+            - pkg: github.com/hashrope/rope/transfer
+            - pkg: github.com/hashrope/rope/govern
+            - pkg: github.com/hashrope/rope/authority
+            - pkg: github.com/hashrope/rope/server
+            - pkg: github.com/hashrope/rope/cmd
+            - pkg: github.com/hashrope/rope/bench
+            - pkg: github.com/hashrope/rope/fuzz
+            - pkg: github.com/hashrope/rope/examples
+        row2:
+          list-mode: lax
+          files: ["${base-path}/node/**", "${base-path}/intern/**", "!$test"]
+          deny:
+            - pkg: github.com/hashrope/rope/seal
+            - pkg: github.com/hashrope/rope/index
+            - pkg: github.com/hashrope/rope/custody
+            - pkg: github.com/hashrope/rope/store
+            - pkg: github.com/hashrope/rope/hashrope
+            - pkg: github.com/hashrope/rope/transfer
+            - pkg: github.com/hashrope/rope/govern
+            - pkg: github.com/hashrope/rope/authority
+            - pkg: github.com/hashrope/rope/server
+            - pkg: github.com/hashrope/rope/cmd
+            - pkg: github.com/hashrope/rope/bench
+            - pkg: github.com/hashrope/rope/fuzz
+            - pkg: github.com/hashrope/rope/examples
+        row3:
+          list-mode: lax
+          files: ["${base-path}/seal/**", "${base-path}/index/**", "${base-path}/custody/**", "!$test"]
+          deny:
+            - pkg: github.com/hashrope/rope/store
+            - pkg: github.com/hashrope/rope/hashrope
+            - pkg: github.com/hashrope/rope/transfer
+            - pkg: github.com/hashrope/rope/govern
+            - pkg: github.com/hashrope/rope/authority
+            - pkg: github.com/hashrope/rope/server
+            - pkg: github.com/hashrope/rope/cmd
+            - pkg: github.com/hashrope/rope/bench
+            - pkg: github.com/hashrope/rope/fuzz
+            - pkg: github.com/hashrope/rope/examples
+        row4:
+          list-mode: lax
+          files: ["${base-path}/store/*.go", "!$test"]
+          deny:
+            - pkg: github.com/hashrope/rope/hashrope
+            - pkg: github.com/hashrope/rope/store/memory
+            - pkg: github.com/hashrope/rope/store/sqlite
+            - pkg: github.com/hashrope/rope/store/postgres
+            - pkg: github.com/hashrope/rope/store/remote
+            - pkg: github.com/hashrope/rope/store/storetest
+            - pkg: github.com/hashrope/rope/transfer
+            - pkg: github.com/hashrope/rope/govern
+            - pkg: github.com/hashrope/rope/authority
+            - pkg: github.com/hashrope/rope/server
+            - pkg: github.com/hashrope/rope/cmd
+            - pkg: github.com/hashrope/rope/bench
+            - pkg: github.com/hashrope/rope/fuzz
+            - pkg: github.com/hashrope/rope/examples
+        row5:
+          list-mode: lax
+          files: ["${base-path}/hashrope/**", "${base-path}/store/memory/**", "${base-path}/store/sqlite/**", "${base-path}/store/postgres/**", "${base-path}/store/remote/**", "${base-path}/store/storetest/**", "!$test"]
+          deny:
+            - pkg: github.com/hashrope/rope/transfer
+            - pkg: github.com/hashrope/rope/govern
+            - pkg: github.com/hashrope/rope/authority
+            - pkg: github.com/hashrope/rope/server
+            - pkg: github.com/hashrope/rope/cmd
+            - pkg: github.com/hashrope/rope/bench
+            - pkg: github.com/hashrope/rope/fuzz
+            - pkg: github.com/hashrope/rope/examples
+        row6:
+          list-mode: lax
+          files: ["${base-path}/transfer/**", "${base-path}/govern/**", "${base-path}/authority/**", "!$test"]
+          deny:
+            - pkg: github.com/hashrope/rope/server
+            - pkg: github.com/hashrope/rope/cmd
+            - pkg: github.com/hashrope/rope/bench
+            - pkg: github.com/hashrope/rope/fuzz
+            - pkg: github.com/hashrope/rope/examples
+        row7:
+          list-mode: lax
+          files: ["${base-path}/server/**", "!$test"]
+          deny:
+            - pkg: github.com/hashrope/rope/cmd
+            - pkg: github.com/hashrope/rope/bench
+            - pkg: github.com/hashrope/rope/fuzz
+            - pkg: github.com/hashrope/rope/examples
+        nosql:
+          list-mode: lax
+          files: ["${base-path}/hashrope/**", "${base-path}/transfer/**", "${base-path}/govern/**", "${base-path}/authority/**", "${base-path}/store/*.go", "!$test"]
+          deny:
+            - pkg: github.com/hashrope/rope/store/sqlite
+            - pkg: github.com/hashrope/rope/store/postgres
     errcheck:
       exclude-functions:
         - fmt.Fprint

@@ -20,16 +20,22 @@ func opener(place func(testing.TB) (string, Options)) storetest.Open {
 	}
 }
 
+func simulated(t testing.TB) (string, Options) {
+	opts := cramped(simfs.New())
+	opts.Clock = storetest.Clock(t)
+	return testDir, opts
+}
+
 func TestConformanceOnDisk(t *testing.T) {
-	storetest.Run(t, opener(func(t testing.TB) (string, Options) { return t.TempDir(), Options{} }))
+	storetest.Run(t, opener(func(t testing.TB) (string, Options) { return t.TempDir(), Options{Clock: storetest.Clock(t)} }))
 }
 
 func TestConformanceCramped(t *testing.T) {
-	storetest.Run(t, opener(func(testing.TB) (string, Options) { return testDir, cramped(simfs.New()) }))
+	storetest.Run(t, opener(simulated))
 }
 
 func TestAgainstMemoryStore(t *testing.T) {
-	storemodel.Check(t, opener(func(testing.TB) (string, Options) { return testDir, cramped(simfs.New()) }),
+	storemodel.Check(t, opener(simulated),
 		storemodel.Action{Name: "gc", Run: func(t *rapid.T, s, model store.Store) {
 			got, err := store.GC(ctx, s, store.GCOptions{})
 			want, modelErr := store.GC(ctx, model, store.GCOptions{})
