@@ -18,7 +18,7 @@ linters:
           files: ["${base-path}/canon/**", "${base-path}/disk/**", "${base-path}/segment/**", "${base-path}/arbiter/**", "!$test"]
           deny:
             - pkg: github.com/hashrope/rope/node
-            - pkg: github.com/hashrope/rope/intern
+            - pkg: github.com/hashrope/rope/intern$
             - pkg: github.com/hashrope/rope/seal
             - pkg: github.com/hashrope/rope/index
             - pkg: github.com/hashrope/rope/custody

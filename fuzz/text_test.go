@@ -49,9 +49,9 @@ func FuzzChatFiles(f *testing.F) {
 		if checked := must(transfer.Verify(ctx, s)); !checked.OK || checked.Nodes != report.NewNodes {
 			t.Fatalf("ingested %+v, verified %+v", report, checked)
 		}
-		for root := range s.Roots(ctx) {
+		for root, err := range s.Roots(ctx) {
 			var chat bytes.Buffer
-			if err := transfer.ExportChat(ctx, &chat, s, root); err != nil || !json.Valid(chat.Bytes()) {
+			if err := transfer.ExportChat(ctx, &chat, s, must(root, err)); err != nil || !json.Valid(chat.Bytes()) {
 				t.Fatalf("exported %q, %v", &chat, err)
 			}
 			if err := show.Write(ctx, io.Discard, s, root, show.Options{Content: true, Width: 40}); err != nil {

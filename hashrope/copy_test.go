@@ -116,8 +116,8 @@ func TestCopiesKeepBudgetsAndTimes(t *testing.T) {
 	describe := func(dir string) string {
 		s := mustOpen(t, dir, readOnly(opts))
 		text := fmt.Sprint(must(store.ReadLedger(ctx, s)).Accounts, must(s.Ref(ctx, "call1")))
-		for run := range s.Runs(ctx, "") {
-			text += fmt.Sprint(run)
+		for run, err := range s.Runs(ctx, "") {
+			text += fmt.Sprint(must(run, err))
 		}
 		return text
 	}

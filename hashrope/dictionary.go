@@ -20,6 +20,25 @@ type dictionary struct {
 	first, last uint64
 	s2          *s2.Dict
 	context     *segment.Context
+	misses      atomic.Uint32 // texts in a row that it did not help
+}
+
+// patience is how many texts in a row may fail to shrink before only one in as many is tried.
+const patience = 16
+
+// pack returns text compressed, after its codec, or nil if that does not pay.
+func (d *dictionary) pack(text []byte) []byte {
+	misses := d.misses.Add(1)
+	if misses > patience && misses%patience != 0 && len(text) < 256 {
+		return nil
+	}
+	out := make([]byte, 1+s2.MaxEncodedLen(len(text)))
+	out[0] = s2Codec
+	if out = out[:1+len(d.s2.Encode(out[1:], text))]; len(out)+minSaving > len(text) {
+		return nil
+	}
+	d.misses.Store(0)
+	return out
 }
 
 type dictionaryRecord struct {
@@ -48,7 +67,7 @@ func dictionaryOf(c *segment.Context) (*dictionary, error) {
 	if len(text) < s2.MinDictSize || len(text) > s2.MaxDictSize {
 		return nil, fmt.Errorf("its dictionary has %d bytes", len(text))
 	}
-	d := &dictionary{r.First, r.Last, s2.MakeDict(text, nil), c}
+	d := &dictionary{first: r.First, last: r.Last, s2: s2.MakeDict(text, nil), context: c}
 	c.Decoded.Store(d)
 	return d, nil
 }
@@ -108,7 +127,7 @@ func (t *trainer) train(last uint64) {
 	if err != nil {
 		panic(err) // integers and a byte string always encode
 	}
-	d := &dictionary{t.first, last, s2.MakeDict(text, nil), &segment.Context{Body: body}}
+	d := &dictionary{first: t.first, last: last, s2: s2.MakeDict(text, nil), context: &segment.Context{Body: body}}
 	d.context.Decoded.Store(d)
 	t.current.Store(d)
 }

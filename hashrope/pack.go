@@ -24,6 +24,8 @@ const (
 const (
 	// smallText is the most that is packed with the dictionary.
 	smallText = 4 << 10
+	// minSaving is what a frame's head grows by when its text is compressed.
+	minSaving = 4
 	// A frame ends once it has this much text or this many events. A read that
 	// misses the cache decodes one whole.
 	frameText   = 64 << 10
@@ -82,16 +84,14 @@ func packEvents(events []*event, dict *dictionary, encoder *zstd.Encoder) packed
 	switch {
 	case len(text) < 32:
 	case encoder == nil && len(text) <= smallText && dict != nil:
-		out := make([]byte, 1+s2.MaxEncodedLen(len(text)))
-		out[0] = s2Codec
-		p.bytes, p.dictionary = out[:1+len(dict.s2.Encode(out[1:], text))], dict.context
+		p.bytes, p.dictionary = dict.pack(text), dict.context
 	default:
 		if encoder == nil {
 			encoder = fastZstd()
 		}
 		p.bytes = encoder.EncodeAll(text, append(make([]byte, 0, len(text)/2), zstdCodec))
 	}
-	if p.saved = 1 + len(text) - len(p.bytes); p.bytes == nil || p.saved <= 4 {
+	if p.saved = 1 + len(text) - len(p.bytes); p.bytes == nil || p.saved <= minSaving {
 		return packed{bytes: append(append(make([]byte, 0, 1+len(text)), rawCodec), text...)}
 	}
 	return p

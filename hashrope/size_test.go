@@ -114,9 +114,9 @@ func TestCorpusSizes(t *testing.T) {
 		source := memory.New()
 		ingest(source)
 		var nodes []*node.Node
-		for root := range source.Roots(ctx) {
-			for n := range source.Walk(ctx, root) {
-				nodes = append(nodes, n)
+		for root, err := range source.Roots(ctx) {
+			for n, err := range source.Walk(ctx, must(root, err)) {
+				nodes = append(nodes, must(n, err))
 			}
 		}
 		_, puts := sizeAfter(t, oneAtATime(t, nodes))

@@ -17,7 +17,8 @@ func syncSite() string {
 	var site []string
 	for frame, more := frames.Next(); more; frame, more = frames.Next() {
 		name := strings.TrimSuffix(filepath.Base(frame.Function), ".func1")
-		pkg, function := name[:strings.Index(name, ".")], name[strings.LastIndex(name, ".")+1:]
+		parts := strings.Split(name, ".")
+		pkg, function := parts[0], parts[len(parts)-1]
 		switch {
 		case pkg == "disk": // the store's directory is synced for the log and again for the index
 			return function

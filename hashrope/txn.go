@@ -71,7 +71,7 @@ func (t *txn) begin(s *Store, mark *index.Mark, newer, older *batch) {
 // end releases the txn's view, and whatever of its batch was not taken.
 func (t *txn) end() {
 	t.close()
-	t.batch.reset()
+	t.reset()
 	t.base, t.drafts = reader{}, nil
 	clear(t.found[:])
 }
@@ -161,7 +161,7 @@ func (t *txn) emit(e *event, detail string, hints ...intern.Addr) error {
 		d.release()
 		e.texts[detailText].Settle(func(a intern.Addr) intern.Addr { return a })
 	}
-	t.unwritten[0] = append(t.events, e) //nolint:gocritic // commit stores it in t.events
+	t.unwritten[0] = append(t.events, e)
 	if err := t.commit(e, &facts{detail: detail}, node.Digest{}, digestDetail(detail)); err != nil {
 		return err
 	}
@@ -200,7 +200,7 @@ func (t *txn) Insert(n *node.Node) error {
 	} else {
 		dr = new(newDraft(n, parent.event, number))
 	}
-	if t.unwritten[0] = append(t.events, dr.event); !drafted { //nolint:gocritic // commit stores it in t.events
+	if t.unwritten[0] = append(t.events, dr.event); !drafted {
 		d := t.drafter()
 		d.fill(dr, nil)
 		d.release()

@@ -30,9 +30,7 @@ func (ix *Index) View(over ...*Layer) *View {
 	ix.mu.RLock()
 	v.ix, v.layers, v.stored, v.Size = ix, [...]*Layer{3: ix.open, ix.frozen}, ix.stored, ix.mark.Log.Size
 	ix.mu.RUnlock()
-	for i, l := range over {
-		v.layers[:3][i] = l
-	}
+	copy(v.layers[:3], over)
 	return v
 }
 

@@ -175,20 +175,33 @@ func (w *Writer) do(step func() error) error {
 	return nil
 }
 
-var zeros [1 << 20]byte
+const (
+	pageSize = 4 << 10
+	// A group of largeGroup or more would lose more by having its bytes written twice.
+	largeGroup = 64 << 10
+	maxAhead   = 1 << 20
+)
+
+var zeros [largeGroup + pageSize]byte
 
 // preallocate writes zeros ahead of small groups. A sync that has to record a new
-// length or new blocks costs twice as much as one that does not. A large group
-// would lose more by having its bytes written twice.
+// length or new blocks costs twice as much as one that does not.
 func (w *Writer) preallocate(groupSize int) {
 	if w.b.end <= w.allocated {
 		return
 	}
 	w.allocated = w.b.end
-	if groupSize < 64<<10 {
-		ahead := min(max(w.b.end, 16<<10), int64(len(zeros)), max(0, w.log.opts.SegmentSize-w.b.end))
-		n, _ := w.file.WriteAt(zeros[:ahead], w.b.end) // the group itself fitted, so a full disk is no error yet
-		w.allocated += int64(n)
+	if groupSize >= largeGroup {
+		return
+	}
+	// Linux caches a file in units as large as the writes that made them, and each sync
+	// goes through all of a dirty unit. So the writes are about as large as a group.
+	step := int64(groupSize/pageSize+1) * pageSize
+	for end := min(w.b.end+min(max(w.b.end, 2*pageSize), maxAhead), w.log.opts.SegmentSize); w.allocated < end; {
+		n, err := w.file.WriteAt(zeros[:step-w.allocated%pageSize], w.allocated)
+		if w.allocated += int64(n); err != nil {
+			return // the group itself fitted, so a full disk is no error yet
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package measure
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"slices"
 	"sync"
@@ -57,12 +58,14 @@ func Chats(path string) (Load, error) {
 		return Load{}, err
 	}
 	var runs []workload.Run
-	for root := range s.Roots(ctx) { // the memory store does not fail
+	for root, err := range s.Roots(ctx) {
 		var run workload.Run
-		for n := range s.Walk(ctx, root) {
-			run = append(run, n)
+		for n, walkErr := range s.Walk(ctx, root) {
+			run, err = append(run, n), errors.Join(err, walkErr)
 		}
-		runs = append(runs, run)
+		if runs = append(runs, run); err != nil {
+			return Load{}, err
+		}
 	}
 	return Prepared(runs...), nil
 }
