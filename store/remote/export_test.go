@@ -1,0 +1,9 @@
+package remote
+
+func DropIdleConnections(s *Store) { s.transport.CloseIdleConnections() }
+
+// CheckAddress parses an address, and connects to nothing.
+func CheckAddress(address string) error {
+	_, err := parseAddress(address)
+	return err
+}
