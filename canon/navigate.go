@@ -2,7 +2,6 @@ package canon
 
 import (
 	"iter"
-	"strings"
 
 	"github.com/hashrope/rope/internal/frag"
 )
@@ -158,10 +157,7 @@ func (s *skipper) skipString(text string, i int) int {
 		i++
 	}
 	for {
-		end := len(text)
-		if quote := strings.IndexByte(text[i:], '"'); quote >= 0 {
-			end = i + quote
-		}
+		end := frag.NextQuote(text, i)
 		run := end
 		for run > i && text[run-1] == '\\' {
 			run--

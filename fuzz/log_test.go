@@ -53,7 +53,8 @@ func FuzzRecords(f *testing.F) {
 	for i := range logs {
 		fs, _ := sample(i == 1)
 		for frame, err := range must(segment.Open("/store/log", logOptions(fs))).Scan(0) {
-			f.Add(i == 1, uint8(len(logs[i])), uint8(frame.Count), must(frame, err).Body)
+			frame.Body = slices.Clone(must(frame, err).Body)
+			f.Add(i == 1, uint8(len(logs[i])), uint8(frame.Count), frame.Body)
 			logs[i] = append(logs[i], frame)
 		}
 	}

@@ -229,7 +229,7 @@ func (a *applier) applyMeta(e *event, meta string) error {
 	if err != nil {
 		return err
 	}
-	p.Meta = e.number
+	p.Meta, a.mark.Amended = e.number, max(a.mark.Amended, e.parent)
 	a.file(e.id, p)
 	a.layer.SetMetaEvent(e.parent, e.number, true)
 	a.layer.SetRun(e.root, run)
@@ -271,7 +271,7 @@ func (a *applier) applyDrop(drop *event, list string) error {
 		return err
 	}
 	for number, err := range positions(list, drop.number) {
-		if a.lost.has(number) {
+		if a.mark.Amended = max(a.mark.Amended, number); a.lost.has(number) {
 			continue
 		}
 		var e *event

@@ -15,8 +15,9 @@ import (
 // audit replays a whole log into an index in memory, checks everything on the way,
 // and goes on past damage. Afterwards its store holds just what is intact.
 type audit struct {
-	s      *Store
-	stored *index.Index // the store's own, or nil
+	s            *Store
+	stored       *index.Index                 // the store's own, or nil
+	storedDigest func() (index.Digest, error) // nil unless it has been begun
 	// reached is called before the first event and after each.
 	reached func(p *replayer) error
 
@@ -94,6 +95,9 @@ func (a *audit) open() (err error) {
 }
 
 func (a *audit) dropStored() {
+	if a.storedDigest != nil {
+		_, _ = a.storedDigest() // only waits for it
+	}
 	if a.stored != nil {
 		_ = a.stored.Close() // only read
 		a.stored = nil

@@ -168,12 +168,7 @@ func (c *committer) stage(b *batch) {
 	g := &c.open
 	b.frames[len(b.frames)-1].Commit = true
 	g.events, g.frames = append(g.events, b.events...), append(g.frames, b.frames...)
-	if g.layer.Len() == 0 {
-		g.layer, b.layer = b.layer, g.layer
-	} else {
-		g.layer.Merge(b.layer)
-	}
-	if g.outcome == nil {
+	if g.layer.Take(b.layer); g.outcome == nil {
 		g.outcome = &outcome{done: make(chan struct{})}
 	}
 	g.batches, g.bytes, c.mark = g.batches+1, g.bytes+b.bytes, b.mark

@@ -26,9 +26,17 @@ func (c *eventCache) slot(number uint64) *atomic.Pointer[event] {
 	return &c.front[number&uint64(len(c.front)-1)]
 }
 
+// peek returns an event if it is in the table, or nil.
+func (c *eventCache) peek(number uint64) *event {
+	if e := c.slot(number).Load(); e != nil && e.number == number {
+		return e
+	}
+	return nil
+}
+
 // get returns an event, or nil.
 func (c *eventCache) get(number uint64) *event {
-	if e := c.slot(number).Load(); e != nil && e.number == number {
+	if e := c.peek(number); e != nil {
 		return e
 	}
 	e, ok := c.all.Get(number)

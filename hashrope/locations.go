@@ -16,6 +16,7 @@ type locations struct {
 	cache   *cache.Cache[node.ID, index.Node]
 	mu      sync.RWMutex
 	changes atomic.Uint64
+	last    atomic.Uint64 // the event of the last node that was not in the cache
 	// drops moves before and after each drop is published. A read that fails while it moves may have met an erasure.
 	drops atomic.Uint64
 }

@@ -18,13 +18,30 @@ func (s *Store) locate(id node.ID) (p place, err error) {
 		p.event, err = s.plain.nodeEvent(p.Event)
 		return p, err
 	}
+	if p = s.guess(id); p.event != nil {
+		return p, nil
+	}
 	seen := s.locations.changes.Load()
 	r := s.read()
 	defer r.close()
 	if p, err = r.find(id, 0); err == nil && p.event != nil {
 		s.locations.add(id, p.Node, seen)
+		s.locations.last.Store(p.Event)
 	}
 	return p, err
+}
+
+// guess looks for a node among the cached events just after the last one located.
+// A replay asks for a run's nodes in order, and so seldom needs the index.
+func (s *Store) guess(id node.ID) place {
+	last := s.locations.last.Load()
+	for number := last + 1; number <= last+maxStride; number++ {
+		if e := s.events.peek(number); e != nil && e.id == id && e.isNode() && s.index.Unamended(number) {
+			s.locations.last.Store(number)
+			return place{Node: index.Node{Event: number}, event: e}
+		}
+	}
+	return place{}
 }
 
 // mustLocate is locate for a node that has to be there.

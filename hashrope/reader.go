@@ -1,6 +1,7 @@
 package hashrope
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/hashrope/rope/internal/frag"
 	"github.com/hashrope/rope/node"
 	"github.com/hashrope/rope/seal"
+	"github.com/hashrope/rope/segment"
 )
 
 // reader turns event numbers and ids into events, texts and nodes, for one
@@ -35,17 +37,29 @@ func (r *reader) event(number uint64) (*event, error) {
 	if e := r.s.events.get(number); e != nil {
 		return e, nil
 	}
-	frame, err := r.s.log.Read(number - 1)
-	if err != nil {
-		return nil, err
-	}
-	events, err := decodeFrame(frame)
-	if err != nil {
-		return nil, err
-	}
-	r.s.events.add(events)
-	return events[number-1-frame.First], nil
+	return r.s.load(number)
 }
+
+// load reads an event from the log. A reader that is going through the log in order
+// gets the next few too.
+func (s *Store) load(number uint64) (e *event, err error) {
+	onward := number-s.loaded.Load()-1 < maxStride
+	readErr := s.log.Visit(number-1, func(frame segment.Frame) bool {
+		events, decodeErr := decodeFrame(frame)
+		if e == nil {
+			if err = decodeErr; err == nil {
+				e = events[number-1-frame.First]
+			}
+		}
+		s.events.add(events)
+		s.loaded.Store(frame.First + uint64(frame.Count))
+		return onward && decodeErr == nil
+	})
+	return e, cmp.Or(readErr, err)
+}
+
+// maxStride is how many events apart two reads may be, and still be in order. A step can have budget entries beside it.
+const maxStride = 4
 
 // Rope implements intern.Source.
 func (r *reader) Rope(addr intern.Addr) (*intern.Rope, error) {

@@ -98,7 +98,7 @@ func (s *Store) replay(ctx context.Context, hooks *replayHooks) (err error) {
 					return err
 				}
 			}
-			if p.layer.Len() >= min(4096, s.opts.IndexBufferKeys) {
+			if p.layer.Len() >= s.opts.IndexBufferKeys {
 				p.publish()
 			}
 			hooks.progress.report(p.state.Log.Size-from, size-from)
@@ -123,9 +123,8 @@ func uncovered(number uint64) error {
 
 func (p *replayer) publish() {
 	p.view.Close()
-	p.s.index.Publish(p.layer, &p.state)
+	p.s.index.Take(p.layer, &p.state)
 	p.s.index.Throttle()
-	p.layer.Reset()
 	p.view = p.s.index.View(p.layer)
 }
 

@@ -32,6 +32,7 @@ type Store struct {
 	metrics *metrics
 
 	events    eventCache
+	loaded    atomic.Uint64 // the last event that was read from the log
 	texts     *intern.Reader
 	locations locations
 	plain     reader // without a view, so that all goroutines can share it

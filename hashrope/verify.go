@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/hashrope/rope/index"
 	"github.com/hashrope/rope/node"
@@ -31,7 +32,10 @@ func Verify(ctx context.Context, dir string, opts Options, with VerifyOptions) (
 	defer a.close()
 	v := &verifier{audit: a, ctx: ctx, with: with, pending: slices.Clone(with.Checkpoints)}
 	slices.SortFunc(v.pending, func(a, b seal.Checkpoint) int { return cmp.Compare(a.Tree.N, b.Tree.N) })
-	a.reached = v.reached
+	if a.reached = v.reached; a.stored != nil {
+		a.storedDigest = sync.OnceValues(a.stored.Digest)
+		go a.storedDigest() //nolint:errcheck // begun beside the replay; compareIndex takes the outcome
+	}
 	if err := a.run(ctx, with.Progress); isLogDamage(err) {
 		a.add("log", err.Error())
 	} else if err != nil {
@@ -130,6 +134,11 @@ func (v *verifier) concludeCheckpoints() {
 func (v *verifier) compareIndex() error {
 	if v.stored.Size() == 0 {
 		return nil
+	}
+	fresh, err := v.s.index.Digest()
+	stored, storedErr := v.storedDigest()
+	if err := errors.Join(err, storedErr); err != nil || stored == fresh && v.stored.Mark() == v.s.index.Mark() {
+		return err
 	}
 	c, err := index.Compare(v.stored, v.s.index)
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/maphash"
 )
 
 // Comparison is how a stored index differs from one that was built from the same events.
@@ -15,6 +16,26 @@ type Comparison struct {
 	// Resealed has the roots of the runs whose seal is kept differently. That is
 	// fine as long as both come to the same seal.
 	Resealed []uint64
+}
+
+// Digest sums up an index's keys and values, in any order. Its hash is keyed anew in
+// each process, so equal digests mean equal indexes even if someone has tried otherwise.
+type Digest uint64
+
+var digestSeed = maphash.MakeSeed()
+
+func (d *Digest) add(key, value []byte) bool {
+	if value != nil && key[0] != markKey {
+		*d += Digest(maphash.Comparable(digestSeed, [2]uint64{maphash.Bytes(digestSeed, key), maphash.Bytes(digestSeed, value)}))
+	}
+	return true
+}
+
+// Digest reads all of the index, to which nothing may be published meanwhile.
+// Two that are the same to the byte need no Compare.
+func (ix *Index) Digest() (d Digest, err error) {
+	err = ix.each(false, d.add)
+	return d, ix.classify(err)
 }
 
 // Compare compares what Pebble holds of a stored index with all of a fresh one,
@@ -34,7 +55,7 @@ func Compare(stored, fresh *Index) (c Comparison, err error) {
 		}
 	}
 	it.First()
-	err = fresh.each(func(key, value []byte) bool {
+	err = fresh.each(true, func(key, value []byte) bool {
 		switch skipExtra(key); {
 		case value == nil || key[0] == markKey:
 		case !it.Valid() || !bytes.Equal(it.Key(), key):
@@ -51,21 +72,26 @@ func Compare(stored, fresh *Index) (c Comparison, err error) {
 	return c, err
 }
 
-// each is Layer.all for the whole index. One that is still all in one layer is spared a flush.
-func (ix *Index) each(yield func(key, value []byte) bool) error {
+// each is Layer.each for the whole index. One that is still all in one layer is spared a flush.
+func (ix *Index) each(sorted bool, yield func(key, value []byte) bool) error {
 	ix.flushing.Lock()
 	defer ix.flushing.Unlock()
 	if ix.stored == 0 && ix.frozen == nil {
-		ix.open.all(yield)
+		ix.open.each(sorted, yield)
 		return nil
 	}
-	ix.flush()
+	if ix.flush(); ix.db == nil {
+		return ix.Err()
+	}
 	it, err := ix.db.NewIter(nil)
 	if err != nil {
 		return err
 	}
-	for it.First(); it.Valid() && yield(it.Key(), append([]byte{}, it.Value()...)); {
-		it.Next()
+	value := []byte{}
+	for it.First(); it.Valid(); it.Next() {
+		if value = append(value[:0], it.Value()...); !yield(it.Key(), value) {
+			break
+		}
 	}
 	return errors.Join(it.Close(), ix.Err())
 }

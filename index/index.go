@@ -71,6 +71,11 @@ var views = sync.Pool{New: func() any { return new(View) }}
 // else; for ReadOnly, also if it holds nothing.
 func Open(dir string, mode Mode, opts Options) (*Index, error) {
 	ix := &Index{dir: dir, mode: mode, opts: opts, open: NewLayer()}
+	if mode == Scratch { // most never outgrow their first layer, so Pebble starts at the first flush
+		var err error
+		ix.fs, err = newGuardFS(opts.FS, dir, mode)
+		return ix, err
+	}
 	mark, err := ix.openPebble()
 	if err != nil {
 		return nil, err
@@ -93,12 +98,24 @@ func (ix *Index) Size() uint64 {
 	return ix.mark.Log.Size
 }
 
+// Unamended reports whether an event is published, and newer than Mark.Amended.
+func (ix *Index) Unamended(event uint64) bool {
+	ix.mu.RLock()
+	defer ix.mu.RUnlock()
+	return ix.mark.Amended < event && event <= ix.mark.Log.Size
+}
+
 // Publish shows a layer to all views at once, with the mark that follows it, if
 // that has moved. The layer is the caller's again on return. Its events are synced
 // in the log, so the index never describes what a crash could take back.
-func (ix *Index) Publish(l *Layer, mark *Mark) {
+func (ix *Index) Publish(l *Layer, mark *Mark) { ix.publish((*Layer).merge, l, mark) }
+
+// Take is Publish for a layer that no view has. It leaves the layer empty, which can spare a copy.
+func (ix *Index) Take(l *Layer, mark *Mark) { ix.publish((*Layer).Take, l, mark) }
+
+func (ix *Index) publish(add func(to, from *Layer), l *Layer, mark *Mark) {
 	ix.mu.Lock()
-	if ix.open.Merge(l); mark != nil {
+	if add(ix.open, l); mark != nil {
 		ix.mark = *mark
 	}
 	full := ix.fullness() > 0
@@ -164,6 +181,13 @@ func (ix *Index) flush() {
 	ix.open, ix.frozen = NewLayer(), layer
 	ix.mu.Unlock()
 
+	if ix.db == nil {
+		db, err := pebble.Open(ix.dir, ix.pebbleOptions())
+		if ix.db = db; err != nil {
+			ix.fs.setDamage(err)
+			return
+		}
+	}
 	batch := ix.db.NewBatchWithSize(24 * layer.Len())
 	err := errors.Join(layer.writeTo(batch), batch.Set([]byte{markKey}, mark.appendTo(nil), nil))
 	if err == nil {

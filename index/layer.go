@@ -2,6 +2,7 @@ package index
 
 import (
 	"encoding/binary"
+	"iter"
 	"maps"
 	"slices"
 
@@ -42,7 +43,10 @@ func (l *Layer) Len() int { return len(l.nodes) + len(l.pieces) + len(l.runs) + 
 
 // Reset empties the layer for reuse.
 func (l *Layer) Reset() {
-	if l.Len() > 512 { // clearing a map costs its greatest size, each time
+	if n := l.Len(); n == 0 {
+		l.Work = 0
+		return
+	} else if n > 512 { // clearing a map costs its greatest size, each time
 		*l = *NewLayer()
 		return
 	}
@@ -53,8 +57,17 @@ func (l *Layer) Reset() {
 	l.Work = 0
 }
 
-// Merge adds the changes of a newer layer.
-func (l *Layer) Merge(newer *Layer) {
+// Take adds the changes of a newer layer, which no view has, and leaves that empty.
+func (l *Layer) Take(newer *Layer) {
+	if l.Len() == 0 {
+		*l, *newer = *newer, *l
+	} else {
+		l.merge(newer)
+	}
+	newer.Reset()
+}
+
+func (l *Layer) merge(newer *Layer) {
 	maps.Copy(l.nodes, newer.nodes)
 	maps.Copy(l.pieces, newer.pieces)
 	maps.Copy(l.runs, newer.runs)
@@ -145,9 +158,9 @@ const Traces = 0
 // SetFate records the fate of a dropped event.
 func (l *Layer) SetFate(event uint64, f Fate) { l.set(key(deadKey, event), []byte{byte(f)}, f != Gone) }
 
-// all yields the layer's keys in order, each with its value, which is nil for a
+// each yields the layer's keys, in order if asked, each with its value, which is nil for a
 // deleted key. They are valid until the next is yielded.
-func (l *Layer) all(yield func(key, value []byte) bool) {
+func (l *Layer) each(sorted bool, yield func(key, value []byte) bool) {
 	var k, v []byte
 	more := true
 	emit := func(key, value []byte, present bool) bool {
@@ -165,42 +178,44 @@ func (l *Layer) all(yield func(key, value []byte) bool) {
 		})
 	}
 	sortedUpTo(0, nodeKey)
-	for _, slot := range sortedKeys(l.nodes) {
-		n := l.nodes[slot]
+	for slot, n := range entries(l.nodes, sorted) {
 		k, v = appendHashedKey(k[:0], nodeKey, slot), n.appendTo(v[:0])
 		emit(k, v, n != Node{})
 	}
 	sortedUpTo(nodeKey, pieceKey)
-	for _, name := range sortedKeys(l.pieces) {
-		at := l.pieces[name]
+	for name, at := range entries(l.pieces, sorted) {
 		k, v = appendHashedKey(k[:0], pieceKey, uint64(name)), appendLocation(v[:0], at)
 		emit(k, v, at != intern.Location{})
 	}
-	for _, root := range sortedKeys(l.runs) {
-		r := l.runs[root]
+	for root, r := range entries(l.runs, sorted) {
 		k, v = appendNumber(append(k[:0], runKey), root), r.appendTo(v[:0])
 		emit(k, v, r != Run{})
 	}
 	sortedUpTo(runKey, 0x7f)
 }
 
-func sortedKeys[K ~uint64, V any](m map[K]V) []K {
-	keys := slices.AppendSeq(make([]K, 0, len(m)), maps.Keys(m))
-	slices.Sort(keys)
-	return keys
+func entries[K ~uint64, V any](m map[K]V, sorted bool) iter.Seq2[K, V] {
+	if !sorted {
+		return maps.All(m)
+	}
+	return func(yield func(K, V) bool) {
+		keys := slices.AppendSeq(make([]K, 0, len(m)), maps.Keys(m))
+		slices.Sort(keys)
+		for i := 0; i < len(keys) && yield(keys[i], m[keys[i]]); {
+			i++
+		}
+	}
 }
 
 // writeTo puts the layer in a batch, in key order, which spares Pebble most of its own sort.
 func (l *Layer) writeTo(b *pebble.Batch) (err error) {
-	for key, value := range l.all {
+	l.each(true, func(key, value []byte) bool {
 		if value == nil {
 			err = b.Delete(key, nil)
 		} else {
 			err = b.Set(key, value, nil)
 		}
-		if err != nil {
-			break
-		}
-	}
+		return err == nil
+	})
 	return err
 }

@@ -53,7 +53,10 @@ func (ix *Index) ViewLedger(read func(arbiter.View) error) error {
 	defer v.Close()
 	ix.mu.Lock()
 	v.ix, v.layers, v.stored = ix, [...]*Layer{3: {sorted: *ix.open.sorted.Copy()}, ix.frozen}, ix.stored
-	_, err := v.iterator()
+	var err error
+	if v.stored > 0 {
+		_, err = v.iterator()
+	}
 	ix.mu.Unlock()
 	if err != nil {
 		return err

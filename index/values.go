@@ -34,6 +34,9 @@ type Mark struct {
 	Log      seal.Frontier // its Size is the number of events
 	LastLeaf tlog.Hash
 	Time     int64 // of the last event
+	// Amended is the newest node that a metadata event or a drop has touched. Any
+	// later one is as its own event says.
+	Amended uint64
 	Totals
 }
 
@@ -127,7 +130,7 @@ func decodeRun(b []byte) (r Run, err error) {
 }
 
 func (m *Mark) appendTo(b []byte) []byte {
-	b = appendUvarints(b, version, m.Log.Size, uint64(m.Time), m.Nodes, m.Runs, m.Logical, m.Literal)
+	b = appendUvarints(b, version, m.Log.Size, uint64(m.Time), m.Amended, m.Nodes, m.Runs, m.Logical, m.Literal)
 	b = append(append(b, m.Store[:]...), m.LastLeaf[:]...)
 	for level := range m.Log.Peaks {
 		if m.Log.Size>>level&1 == 1 {
@@ -142,7 +145,7 @@ func decodeMark(b []byte) (m Mark, err error) {
 	if v := f.uvarint(); v != version {
 		return m, fmt.Errorf("%w: it has version %d, not %d", ErrDamaged, v, version)
 	}
-	m.Log.Size, m.Time = f.uvarint(), int64(f.uvarint())
+	m.Log.Size, m.Time, m.Amended = f.uvarint(), int64(f.uvarint()), f.uvarint()
 	m.Totals = Totals{f.uvarint(), f.uvarint(), f.uvarint(), f.uvarint()}
 	f.bytes(m.Store[:])
 	f.bytes(m.LastLeaf[:])

@@ -3,7 +3,6 @@ package intern
 import (
 	"encoding/binary"
 	"iter"
-	"strings"
 
 	"github.com/zeebo/blake3"
 
@@ -85,7 +84,7 @@ func (c *cutter) next() (Range, bool) {
 // content of a string, or everything up to the next such run.
 func (c *cutter) startStretch() {
 	for from := c.at; ; {
-		to := nextQuote(c.text, from)
+		to := frag.NextQuote(c.text, from)
 		switch long := to-from >= minPiece; {
 		case long && from == c.at:
 			c.stretchEnd, c.min = to, minPiece
@@ -98,20 +97,6 @@ func (c *cutter) startStretch() {
 			continue
 		}
 		return
-	}
-}
-
-// nextQuote returns the offset of the first quote at or after from with no backslash before it, or len(s).
-func nextQuote(s string, from int) int {
-	for {
-		i := strings.IndexByte(s[from:], '"')
-		if i < 0 {
-			return len(s)
-		}
-		if from += i; from == 0 || s[from-1] != '\\' {
-			return from
-		}
-		from++
 	}
 }
 

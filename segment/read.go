@@ -5,50 +5,82 @@ import (
 	"fmt"
 	"slices"
 	"sort"
+	"sync"
 )
 
 // Read returns the frame that holds an entry. Bad bytes are a *Damage.
-func (l *Log) Read(entry uint64) (Frame, error) {
+func (l *Log) Read(entry uint64) (frame Frame, err error) {
+	err = l.Visit(entry, func(f Frame) bool {
+		frame, frame.Body = f, bytes.Clone(f.Body)
+		return false
+	})
+	return frame, err
+}
+
+// Visit is Read without a copy: the Body is valid only during the call. While visit
+// returns true it goes on to the intact frames that came with the same read of the file.
+func (l *Log) Visit(entry uint64, visit func(Frame) bool) error {
 	seg, err := l.hold(entry)
 	if err != nil {
-		return Frame{}, err
+		return err
 	}
 	defer seg.release()
 	if err := l.loadMarks(&seg); err != nil {
-		return Frame{}, err
+		return err
 	}
-	want := entry - seg.first
-	from, to := seg.locate(want)
-	s := scanner{file: seg.file, limit: seg.end, chunk: min(to-from+maxHead, 2*markStride)}
+	from, to := seg.locate(entry - seg.first)
+	buf := spanBuffers.Get().(*[2 * markStride]byte)
+	defer spanBuffers.Put(buf)
+	s := scanner{file: seg.file, limit: seg.end, chunk: min(to-from+maxHead, int64(len(buf))), buf: buf[:0]}
+	f, body, err := s.seek(entry-seg.first, from, to)
+	if err != nil {
+		return err
+	}
+	frame, err := l.frame(&seg, f, body)
+	if err != nil {
+		return err
+	}
+	for more := visit(frame); more && f.end < to; {
+		next := f.first + f.count
+		if f, more, _ = s.headAt(f.end); !more || f.first != next || f.end > s.bufAt+int64(len(s.buf)) {
+			break
+		}
+		if body, more, _ = s.body(f); more && f.hasEntries() {
+			frame, err := l.frame(&seg, f, body)
+			more = err == nil && visit(frame)
+		}
+	}
+	return nil
+}
+
+var spanBuffers = sync.Pool{New: func() any { return new([2 * markStride]byte) }}
+
+// seek returns the frame that holds an entry of the segment, and that starts in [from, to).
+func (s *scanner) seek(entry uint64, from, to int64) (f rawFrame, body []byte, err error) {
 	bad := from
-	for offset := from; offset < to; {
-		f, ok, err := s.headAt(offset)
-		if !ok && err == nil {
+	for offset := from; offset < to; offset = f.end {
+		var ok bool
+		if f, ok, err = s.headAt(offset); !ok && err == nil {
 			bad = offset
 			f, _, ok, err = s.find(offset)
 		}
-		if err != nil {
-			return Frame{}, err
-		}
-		if !ok || f.first > want {
+		if !ok || f.first > entry {
 			break
 		}
-		if offset = f.end; want >= f.first+f.count {
-			continue
+		if entry < f.first+f.count {
+			if body, ok, err = s.body(f); ok {
+				return f, body, nil
+			}
+			bad = f.at
+			break
 		}
-		body, ok, err := s.body(f)
-		if err != nil {
-			return Frame{}, err
-		}
-		if ok {
-			return l.frame(&seg, f, body)
-		}
-		bad = f.at
-		break
 	}
-	d := seg.damage(bad, "checksum mismatch")
-	d.From, d.To = entry, entry+1
-	return Frame{}, d
+	if err != nil {
+		return f, nil, err
+	}
+	d := s.damage(bad, "checksum mismatch")
+	d.From, d.To = s.first+entry, s.first+entry+1
+	return f, nil, d
 }
 
 // hold returns the segment that has an entry. The caller releases it.

@@ -7,6 +7,7 @@ import (
 
 // Scan yields, in order, the frames that hold entries from this one on, as the
 // log is when the loop starts. A scan from 0 checks every byte of every segment.
+// A frame's Body is valid until the next is yielded.
 //
 // Damage within a segment is yielded as a *Damage, and the scan goes on behind it.
 // Any other error ends the scan. Missing segments show in Log.Damage.

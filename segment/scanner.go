@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 )
 
 // scanChunk is how much a sequential pass reads at a time.
 const scanChunk = 512 << 10
 
-// scanner reads the frames of one segment that lie before limit. It never
-// reuses a buffer, so the bodies that it returns stay valid.
+// scanner reads the frames of one segment that lie before limit. What it
+// returns is valid until it is next used.
 type scanner struct {
 	*file
 	limit int64
@@ -33,7 +34,9 @@ func (s *scanner) bytes(offset, n int64) ([]byte, error) {
 		return nil, nil
 	}
 	if offset < s.bufAt || offset+n > s.bufAt+int64(len(s.buf)) {
-		buf := make([]byte, min(max(n, s.chunk), s.limit-offset))
+		size := int(min(max(n, s.chunk), s.limit-offset))
+		buf := slices.Grow(s.buf[:0], size)[:size]
+		s.buf = nil
 		got, err := s.ReadAt(buf, offset)
 		if errors.Is(err, io.EOF) {
 			s.limit, n = offset+int64(got), min(n, int64(got))

@@ -31,3 +31,22 @@ func TestFragmentsActLikeOneString(t *testing.T) {
 		}
 	}
 }
+
+func TestNextQuote(t *testing.T) {
+	r := rand.New(rand.NewPCG(2, 2))
+	for range 5000 {
+		var b strings.Builder
+		for range r.IntN(40) {
+			b.WriteString([...]string{`"`, `\`, `\"`, `\"`, `\"`, `\"`, "a", "é", "some plain text"}[min(8, r.IntN(12))])
+		}
+		s := b.String()
+		from := r.IntN(len(s) + 1)
+		want := from
+		for want < len(s) && (s[want] != '"' || strings.HasSuffix(s[from:want], `\`) && !strings.HasSuffix(s[from:want], `\\`)) {
+			want++
+		}
+		if got := NextQuote(s, from); got != want {
+			t.Fatalf("NextQuote(%q, %d) = %d, want %d", s, from, got, want)
+		}
+	}
+}
