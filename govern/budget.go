@@ -24,7 +24,8 @@ type Budget struct {
 	Limits  arbiter.Charges
 	Windows []Window
 	// Scope names the account to charge. The default is the id of the root or the
-	// branch note. Set it to share one budget among runs or attempts.
+	// branch note. Set it to share one budget among runs or attempts. The RootID of
+	// the label's attempt 0 also counts what all its attempts have recorded so far.
 	Scope string
 }
 
@@ -136,19 +137,35 @@ func (r *Run) limit(ctx context.Context, b Budget, fresh bool) (err error) {
 	}
 	added := &r.limits.budgets[len(r.limits.budgets)-1]
 	top, notID := node.ParseID(added.Scope)
-	if notID != nil || fresh && top == r.cursor.id {
+	if notID != nil || fresh && b.Scope == "" {
 		return nil
 	}
-	for n, err := range r.rt.reader.Walk(ctx, top) {
-		if err != nil && !errors.Is(err, store.ErrNotFound) {
+	tops := []node.ID{top}
+	if first, err := RootID(r.Label(), 0); err == nil && b.Scope == first.String() {
+		all, err := r.rt.attempts(ctx, r.Label())
+		if err != nil {
 			return err
 		}
-		if err == nil {
-			charges, _ := spent(n.Meta())
-			added.Baseline.Add(charges)
+		tops = slices.Collect(maps.Values(all))
+	}
+	added.Baseline, err = recordedCharges(ctx, r.rt.reader, tops)
+	return err
+}
+
+// recordedCharges adds up the charges in those of some subtrees that are stored.
+func recordedCharges(ctx context.Context, r store.Reader, tops []node.ID) (total arbiter.Charges, _ error) {
+	for _, top := range tops {
+		for n, err := range r.Walk(ctx, top) {
+			if err != nil && !errors.Is(err, store.ErrNotFound) {
+				return nil, err
+			}
+			if err == nil {
+				charges, _ := spent(n.Meta())
+				total.Add(charges)
+			}
 		}
 	}
-	return nil
+	return total, nil
 }
 
 func (l limits) request(id string, estimates arbiter.Charges, lease time.Duration) arbiter.Request {

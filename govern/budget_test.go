@@ -156,3 +156,48 @@ func TestReportPassesOverForeignMetadata(t *testing.T) {
 	r := must(run.Report(ctx))
 	equal(t, fmt.Sprint(untimed(r.Spent), r.Unreadable), fmt.Sprint("[usd:0.00001][", run.Cursor(), "]"))
 }
+
+func TestCheckAgreesWithOpen(t *testing.T) {
+	for budget, want := range map[string]string{
+		"": "", "steps=1,depth=2,tokens=9/1m": "", "usd=1": "needs prices", "joules=1": `no meter measures "joules"`, "steps=1/0s": "longer than zero",
+	} {
+		s := memory.New()
+		rt := must(govern.New(s, govern.Options{}))
+		err := rt.Check(govern.MustBudget(budget))
+		equal(t, export(s), "")
+		equal(t, err == nil, want == "")
+		contains(t, fmt.Sprint(err), want)
+		equal(t, errOf(rt.Open(ctx, "run", 0, govern.MustBudget(budget))) == nil, err == nil)
+	}
+	ok(t, must(govern.New(memory.New(), replaying)).Check(govern.MustBudget("usd=1")))
+}
+
+func TestGuessedUsageIsChargedAndMarked(t *testing.T) {
+	prices := govern.Prices{"m": {Input: arbiter.Whole(1), Output: arbiter.Whole(2)}}
+	for guessed, want := range map[bool][2]string{false: {"", `{"input_tokens":30,"output_tokens":10}`}, true: {`["tokens","usd"]`, ""}} {
+		s := memory.New()
+		run := open(s, govern.Options{Prices: prices}, "tokens=100")
+		step := must(run.Do(ctx, govern.Call{Kind: node.ModelCall, Input: object{"model": "m"}}, func(context.Context) (govern.Outcome, error) {
+			return govern.Outcome{Result: must(node.MarshalResult("a")), Usage: &govern.Usage{Input: 30, Output: 10}, Guessed: guessed}, nil
+		}))
+		equal(t, untimed(step.Charges), "[steps:1 tokens:40 usd:0.00005]")
+		equal(t, balances(s), "tokens:40+0")
+		estimated, _ := at(s, run).Meta().Get("estimated")
+		usage, _ := at(s, run).Meta().Get("usage")
+		equal(t, [2]string{string(estimated), string(usage)}, want)
+	}
+}
+
+func TestTheFirstAttemptAsAScopeCountsAllAttempts(t *testing.T) {
+	s := memory.New()
+	rt := must(govern.New(s, govern.Options{}))
+	for _, label := range []string{"run", "run", "runner"} {
+		ok(t, ask(must(rt.Start(ctx, label, unlimited)), "a"))
+	}
+	budget := govern.MustBudget("steps=3")
+	budget.Scope = must(govern.RootID("run", 0)).String()
+	run := must(rt.Start(ctx, "run", budget))
+	ok(t, ask(run, "a"))
+	equal(t, as[*govern.RefusalError](t, ask(run, "b")).Meter, govern.Steps)
+	equal(t, balances(s), "steps:3+0")
+}

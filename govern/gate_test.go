@@ -137,3 +137,12 @@ func TestSensitiveValuesAppearNowhere(t *testing.T) {
 	}
 	is(t, errOf(pay(open(memory.New(), govern.Options{Registry: shop(&paid)}, ""), 13)), errBoom)
 }
+
+func TestAReplayWithoutTheRegistryQuotesNoArgument(t *testing.T) {
+	s, args := memory.New(), object{"card": "0000-1111"}
+	tools := must(registry.New(registry.Action{Name: "refund", Version: "1", Schema: `{"properties": {"card": {"sensitive": true}}}`}))
+	must(govern.Tool(ctx, open(s, govern.Options{Registry: tools}, ""), "refund", args, returns("done")))
+	miss := as[*govern.MissError](t, errOf(govern.Tool(ctx, open(s, replaying, ""), "refund", args, never)))
+	contains(t, miss.Error(), "passed a registry, and this replay has none")
+	equal(t, miss.Requested, "")
+}

@@ -72,6 +72,9 @@ func (r *Run) miss(ctx context.Context, pending *node.Node) error {
 		e.why = fmt.Sprintf("the recording has the refusal of another request here (%.12s)", e.Nearest)
 	case nearest.Kind() != pending.Kind():
 		e.why = fmt.Sprintf("the recording has a %s here (%.12s)", nearest.Kind(), e.Nearest)
+	case nearest.Kind() == node.ToolCall && r.rt.opts.Registry == nil && text(nearest.Payload(), keyRegistry) != "":
+		// Nothing has redacted these arguments, so a difference could quote a sensitive one.
+		e.why = fmt.Sprintf("the recorded step %.12s passed a registry, and this replay has none", e.Nearest)
 	case d != nil:
 		e.Path, e.Recorded, e.Requested = d.Path, d.A, d.B
 		e.why = fmt.Sprintf("it differs from the recorded step %.12s\n%s", e.Nearest, d.Text("recorded", "requested"))

@@ -52,7 +52,8 @@ func (rt *Runtime) Open(ctx context.Context, label string, attempt uint64, budge
 
 // Resume opens the newest attempt of a label, with the cursor at its deepest leaf
 // outside pruned subtrees, or the one with the smaller id among equals. Without
-// such a run the error is store.ErrNotFound.
+// such a run the error is store.ErrNotFound. Only budget applies, even if that leaf
+// is in a branch that had one of its own.
 func (rt *Runtime) Resume(ctx context.Context, label string, budget Budget) (*Run, error) {
 	attempt, found, err := rt.newest(ctx, label)
 	if err != nil {
@@ -96,17 +97,27 @@ func newRoot(label string, attempt uint64, meta node.Meta) (*node.Node, error) {
 	return node.New(node.Spec{Kind: node.Root, Attempt: attempt, Payload: first.Payload(), Meta: meta})
 }
 
-// newest returns the highest attempt of a label.
-func (rt *Runtime) newest(ctx context.Context, label string) (attempt uint64, found bool, _ error) {
+// attempts returns the root of each stored attempt of a label.
+func (rt *Runtime) attempts(ctx context.Context, label string) (map[uint64]node.ID, error) {
+	roots := map[uint64]node.ID{}
 	for run, err := range store.Runs(ctx, rt.reader, label) {
 		if err != nil || run.Label != label { // longer labels come after it
-			return attempt, found, err
+			return roots, err
 		}
 		if id, err := RootID(label, run.Attempt); err == nil && id == run.Root {
-			attempt, found = max(attempt, run.Attempt), true
+			roots[run.Attempt] = id
 		}
 	}
-	return attempt, found, nil
+	return roots, nil
+}
+
+// newest returns the highest attempt of a label.
+func (rt *Runtime) newest(ctx context.Context, label string) (attempt uint64, found bool, _ error) {
+	roots, err := rt.attempts(ctx, label)
+	for n := range roots {
+		attempt = max(attempt, n)
+	}
+	return attempt, len(roots) > 0, err
 }
 
 // create stores a root if the mode writes, and reports whether it is new. A budget

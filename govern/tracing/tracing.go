@@ -112,7 +112,10 @@ func start(ctx context.Context, tracer trace.Tracer, n *node.Node, opts ...trace
 		attrs = append(attrs, attribute.String("hashrope.node.parent", n.Parent().String()))
 	}
 	call := func(operation, field, key string) {
-		v, _ := n.Payload().Get(field)
+		v, ok := n.Payload().Get(field)
+		if body, _ := n.Payload().Get("body"); !ok { // as the proxy records a request
+			v, _ = body.Get(field)
+		}
 		target, _ := v.Text()
 		name = strings.TrimSpace(operation + " " + target)
 		attrs = append(attrs, attribute.String("gen_ai.operation.name", operation), attribute.String(key, target))

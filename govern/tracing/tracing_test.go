@@ -110,3 +110,13 @@ func ExampleObserver() {
 	fmt.Println(spans.Ended()[0].Name())
 	// Output: execute_tool clock
 }
+
+func TestAProxiedCallIsNamedForItsModel(t *testing.T) {
+	tracer, spans := recorder()
+	run := must(must(govern.New(memory.New(), govern.Options{Observer: tracing.Observer(tracer)})).Start(t.Context(), "run", govern.Budget{}))
+	request := map[string]any{"path": "/PRIVATE", "body": map[string]string{"model": "m"}}
+	must(govern.Model(t.Context(), run, request, func(context.Context) (string, error) { return "PRIVATE", nil }))
+	if got := outline(t, spans.Ended()); !slices.Equal(got, []string{" > chat m recorded"}) {
+		t.Errorf("got %q", got)
+	}
+}
