@@ -6,10 +6,10 @@ import (
 	"io"
 	"mime"
 	"net/http"
-	"strings"
 
 	"github.com/hashrope/rope/govern"
 	"github.com/hashrope/rope/internal/frag"
+	"github.com/hashrope/rope/internal/sse"
 )
 
 func isStream(header http.Header) bool {
@@ -17,51 +17,18 @@ func isStream(header http.Header) bool {
 	return mediaType == "text/event-stream"
 }
 
-// eventEnd returns the offset past the first blank line in text, or 0. A line ends in LF, CR or both.
-func eventEnd(text string) int {
-	for at := 0; ; {
-		i := strings.IndexAny(text[at:], "\r\n")
-		if at += i + 1; i < 0 || at == len(text) {
-			return 0
-		}
-		switch rest := text[at:]; {
-		case strings.HasPrefix(rest, "\r\n"):
-			return at + 2
-		case rest[0] == '\r', rest[0] == '\n' && text[at-1] == '\n':
-			return at + 1
-		}
-	}
-}
-
-// cutEvent returns the first event of a whole stream, which may lack its blank line, and the rest.
-func cutEvent(text string) (event, rest string) {
-	end := cmp.Or(eventEnd(text), len(text))
-	return text[:end], text[end:]
-}
-
 // eventReader reads a recorded stream, at most one event at a time.
 type eventReader struct{ event, rest string }
 
 func (r *eventReader) Read(p []byte) (int, error) {
 	if r.event == "" {
-		if r.event, r.rest = cutEvent(r.rest); r.event == "" {
+		if r.event, r.rest = sse.Cut(r.rest); r.event == "" {
 			return 0, io.EOF
 		}
 	}
 	n := copy(p, r.event)
 	r.event = r.event[n:]
 	return n, nil
-}
-
-// dataOf joins the data lines of an event.
-func dataOf(event string) string {
-	var lines []string
-	for line := range strings.FieldsFuncSeq(event, func(c rune) bool { return c == '\n' || c == '\r' }) {
-		if data, ok := strings.CutPrefix(line, "data:"); ok {
-			lines = append(lines, strings.TrimPrefix(data, " "))
-		}
-	}
-	return strings.Join(lines, "\n")
 }
 
 // summary is what a reply says of its call.

@@ -284,3 +284,21 @@ func TestAnErasedParentIsForgotten(t *testing.T) {
 	wantError(t, r.chat("a", "b"), storeFailed, "may not be recorded")
 	equal(t, "parent", must(s.Get(ctx, r.chat("a", "b").node())).Parent(), must(govern.RootID("r", 0)))
 }
+
+func TestABudgetCountsAttemptsThatHadNone(t *testing.T) {
+	s, up := memory.New(), fixed(200, "", "{}")
+	for range 3 {
+		start(t, s, up, Options{}).chat("a")
+	}
+	r := start(t, s, up, limited("steps=4"))
+	equal(t, "the fourth step", r.chat("a").StatusCode, 200)
+	wantError(t, r.chat("b"), refused)
+}
+
+func TestOneStepIsSentOnce(t *testing.T) {
+	hangUp := http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	r := start(t, memory.New(), inTurn(fixed(200, "", "first"), hangUp, fixed(200, "", "third")), Options{})
+	equal(t, "the request that opens the connection", r.chat("a").body, "first")
+	wantError(t, r.post(chatPath, chat("", "b"), "Idempotency-Key", "1"), unknown)
+	equal(t, "the next request", r.chat("c").body, "third")
+}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashrope/rope/canon"
 	"github.com/hashrope/rope/internal/frag"
+	"github.com/hashrope/rope/internal/sse"
 	"github.com/hashrope/rope/node"
 )
 
@@ -25,7 +26,7 @@ type reply struct {
 	Before string          `json:"before,omitempty"`
 	Body   json.RawMessage `json:"body,omitempty"`
 	After  string          `json:"after,omitempty"`
-	Events []burst         `json:"events,omitempty"`
+	Events []sse.Burst     `json:"events,omitempty"`
 	Text   string          `json:"text,omitempty"`
 	Base64 []byte          `json:"base64,omitempty"`
 }
@@ -62,8 +63,8 @@ func (h head) header() http.Header {
 	return header
 }
 
-// encodeReply returns the result for a body from which whole secrets are already scrubbed.
-func encodeReply(h head, body string, s secrets) (node.Result, error) {
+// encodeReply returns the result for a body from which secrets are already scrubbed.
+func encodeReply(h head, body string) (node.Result, error) {
 	const space = " \t\r\n"
 	r := reply{head: h}
 	if value := strings.Trim(body, space); canon.Valid(frag.Bytes(value)) == nil {
@@ -78,7 +79,7 @@ func encodeReply(h head, body string, s secrets) (node.Result, error) {
 	case !utf8.ValidString(body):
 		r.Base64 = frag.Bytes(body)
 	case isStream(h.header()):
-		r.Events = pack(body, s)
+		r.Events = sse.Pack(body)
 	default:
 		r.Text = body
 	}
@@ -116,7 +117,7 @@ func decodeReply(n *node.Node) (*http.Response, error) {
 	}
 	var events string
 	if err == nil {
-		events, err = unpack(r.Events, canon.MaxSize)
+		events, err = sse.Unpack(r.Events, canon.MaxSize)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the result of %.12s is not a reply: %w", n.ID(), err)

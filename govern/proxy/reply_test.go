@@ -61,7 +61,7 @@ func FuzzReply(f *testing.F) {
 		if stream {
 			h.Headers = map[string]string{"content-type": eventStream}
 		}
-		equal(t, "body", read(decodeReply(resultNode(must(encodeReply(h, body, nil))))).body, body)
+		equal(t, "body", read(decodeReply(resultNode(must(encodeReply(h, body))))).body, body)
 		if foreign, err := node.ParseResult([]byte(body)); err == nil {
 			if resp, err := decodeReply(resultNode(foreign)); err == nil && resp.StatusCode < 200 {
 				t.Errorf("status %d", resp.StatusCode)
@@ -73,7 +73,7 @@ func FuzzReply(f *testing.F) {
 // This is the example in docs/proxy.md.
 func TestStoredFormOfAStream(t *testing.T) {
 	const stream = "data: {\"n\":7,\"text\":\"Hel\"}\n\ndata: {\"n\":8,\"text\":\"lo\\n\"}\n\ndata: [DONE]\n\n"
-	equal(t, "result", must(encodeReply(head{Status: 200, Headers: map[string]string{"content-type": eventStream}}, stream, nil)).String(),
+	equal(t, "result", must(encodeReply(head{Status: 200, Headers: map[string]string{"content-type": eventStream}}, stream)).String(),
 		`{"status":200,"headers":{"content-type":"text/event-stream"},"events":[`+
 			`{"frame":["data: {\"n\":",",\"text\":\"","\"}\n\n"],"count":2,"columns":[{"from":7},{"text":"Hello\n","cuts":[3,3]}]},`+
 			`{"frame":["data: [DONE]\n\n"]}]}`)

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/hashrope/rope/govern"
+	"github.com/hashrope/rope/internal/sse"
 	"github.com/hashrope/rope/internal/standin"
 	"github.com/hashrope/rope/store/memory"
 	"github.com/hashrope/rope/transfer"
@@ -60,7 +61,7 @@ func TestCredentialsReachOnlyTheUpstream(t *testing.T) {
 				if streamed := post(chatPath, chat(`"stream":true,`, key)); opts.Runtime.Mode == govern.Replay {
 					var sum summary
 					for event := range strings.SplitAfterSeq(streamed.body, "\n\n") {
-						sum.observe(chatAPI, dataOf(event))
+						sum.observe(chatAPI, sse.Data(event))
 					}
 					equal(t, "streamed text", string(sum.generated), "It is [redacted][redacted].")
 				}
@@ -81,4 +82,20 @@ func TestAStandInKeyMayBeAWordOfTheConversation(t *testing.T) {
 	recorded := start(t, s, fixed(200, "", "a test"), Options{}).post(chatPath, body, "X-Api-Key", "test")
 	equal(t, "a short key is left alone", recorded.body, "a test")
 	equal(t, "replay", start(t, s, nil, in(govern.Replay)).post(chatPath, body, "X-Api-Key", "placeholder").body, recorded.body)
+}
+
+func TestACredentialSpreadOverUnlikeEvents(t *testing.T) {
+	for name, events := range map[string][]string{
+		"a ping between": {`{"index":0,"text":"a %s"}`, `{"type":"ping"}`, `{"index":0,"text":"%s b"}`},
+		"another shape":  {`{"role": "assistant", "content": "a %s"}`, `{"content": "%s b"}`},
+		"two choices":    {`{"index":0,"text":"a %s"}`, `{"index":1,"text":"other"}`, `{"index":0,"text":"%s b"}`},
+		"numbered":       {`{"index":0,"text":"a %s"}`, `{"index":1,"text":"%s b"}`},
+	} {
+		for _, status := range []int{200, 500} {
+			format := "data: " + strings.Join(events, "\n\ndata: ") + "\n\n"
+			s := memory.New()
+			start(t, s, fixed(status, eventStream, fmt.Sprintf(format, "sk-HUSH", "0123456")), Options{}).post("/x", "{}", "X-Api-Key", "sk-HUSH0123456")
+			equal(t, name, start(t, s, nil, in(govern.Replay)).post("/x", "{}").body, fmt.Sprintf(format, placeholder, ""))
+		}
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hashrope/rope/internal/frag"
+	"github.com/hashrope/rope/internal/sse"
 )
 
 // lingering is how long an upstream may keep a stream open after its last event.
@@ -32,13 +33,13 @@ func (x *exchange) relay(status int, body io.Reader, sum *summary) (string, erro
 		}
 		text, ready := frag.Freeze(all), sent
 		for !sum.ended {
-			end := eventEnd(text[scanned:])
+			end := sse.End(text[scanned:])
 			if end == 0 {
 				scanned = max(ready, len(text)-1) // a blank line may begin with the last byte
 				break
 			}
 			scanned += end
-			if sum.observe(x.api, dataOf(text[ready:scanned])); !sum.ended {
+			if sum.observe(x.api, sse.Data(text[ready:scanned])); !sum.ended {
 				ready = scanned
 				continue
 			}
@@ -55,7 +56,7 @@ func (x *exchange) relay(status int, body io.Reader, sum *summary) (string, erro
 		}
 		atEnd := err == io.EOF
 		if x.held = text[sent:]; atEnd && !sum.ended {
-			sum.observe(x.api, dataOf(x.held))
+			sum.observe(x.api, sse.Data(x.held))
 		}
 		switch {
 		case sum.ended, atEnd && sum.complete(x.api):

@@ -55,6 +55,11 @@ func (x *exchange) outgoing(ctx context.Context) *http.Request {
 		return io.NopCloser(bytes.NewReader(x.raw)), nil
 	}
 	out.Body, _ = out.GetBody()
+	if out.Header["Idempotency-Key"] != nil || out.Header["X-Idempotency-Key"] != nil {
+		// net/http would send such a request again by itself if the connection broke,
+		// and the upstream could be paid twice for one step.
+		out.GetBody = nil
+	}
 	return out
 }
 
@@ -97,7 +102,7 @@ func (x *exchange) receive(resp *http.Response) (out govern.Outcome, err error) 
 		if text, err = x.relay(resp.StatusCode, body, &sum); err != nil {
 			return out, fmt.Errorf("the stream broke off: %w", err)
 		}
-		text = x.secrets.scrub(text)
+		text = x.scrubReply(text)
 	} else {
 		length := resp.ContentLength
 		if x.Method == http.MethodHead {
@@ -108,15 +113,22 @@ func (x *exchange) receive(resp *http.Response) (out govern.Outcome, err error) 
 			return out, fmt.Errorf("read the reply: %w", err)
 		}
 		sum.observe(x.api, frag.Freeze(raw))
-		text = x.secrets.scrub(frag.Freeze(raw))
+		text = x.scrubReply(frag.Freeze(raw))
 		x.held = text
 	}
 	x.head = newHead(resp, sum, x.secrets)
 	out.Usage, out.Guessed = x.usage(sum)
-	if out.Result, err = encodeReply(x.head, text, x.secrets); err != nil {
+	if out.Result, err = encodeReply(x.head, text); err != nil {
 		return out, unusable{fmt.Errorf("the reply cannot be recorded: %w", err)}
 	}
 	return out, nil
+}
+
+func (x *exchange) scrubReply(body string) string {
+	if isStream(x.header) {
+		return x.secrets.scrubStream(body)
+	}
+	return x.secrets.scrub(body)
 }
 
 // replyHeader returns the headers that the client gets with a live reply.

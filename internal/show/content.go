@@ -116,7 +116,7 @@ func appendPart(dst []passage, role string, part canon.Value) []passage {
 }
 
 // resultPassages returns the messages in a result, or else the result as it was written.
-func resultPassages(r node.Result) (found []passage) {
+func resultPassages(r node.Result) []passage {
 	if r.IsZero() {
 		return nil
 	}
@@ -124,7 +124,20 @@ func resultPassages(r node.Result) (found []passage) {
 	if err != nil { // a repeated key
 		return []passage{{resultRole, r.String()}}
 	}
-	v := inBody(whole)
+	if stream, ok := streamOf(r, whole); ok {
+		return streamPassages(stream)
+	}
+	if found := replyPassages(inBody(whole)); len(found) > 0 {
+		return found
+	}
+	if s, ok := whole.Text(); ok {
+		return []passage{{resultRole, s}}
+	}
+	return []passage{{resultRole, r.String()}}
+}
+
+// replyPassages returns the messages in a model's reply.
+func replyPassages(v canon.Value) (found []passage) {
 	messages := []canon.Value{v, get(v, "message")}
 	for choice := range get(v, "choices", "candidates").Elements() {
 		messages = append(messages, get(choice, "message", "content"))
@@ -139,13 +152,7 @@ func resultPassages(r node.Result) (found []passage) {
 			found = appendMessage(found, "assistant", item)
 		}
 	}
-	if len(found) > 0 {
-		return found
-	}
-	if s, ok := whole.Text(); ok {
-		return []passage{{resultRole, s}}
-	}
-	return []passage{{resultRole, r.String()}}
+	return found
 }
 
 // reply is a passage that was shown as a result, and is likely to come back in

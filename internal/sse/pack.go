@@ -1,8 +1,9 @@
-package proxy
+package sse
 
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,13 +11,13 @@ import (
 	"github.com/hashrope/rope/canon"
 )
 
-// burst is consecutive events that differ only in some strings and numbers.
+// Burst is consecutive events that differ only in some strings and numbers.
 //
 // A stream wraps every few bytes of an answer in the same few hundred, and the
 // answer comes back in one piece in the next request. So the wrapping is kept once,
 // and the values that vary are joined in columns, where a store can share them with
 // that request. Event i is Frame[0], piece i of Columns[0], Frame[1], and so on.
-type burst struct {
+type Burst struct {
 	Frame   []string `json:"frame"`
 	Count   int      `json:"count,omitempty"` // of events, if more than one
 	Columns []column `json:"columns,omitempty"`
@@ -31,34 +32,6 @@ type column struct {
 	Cuts []int  `json:"cuts,omitempty"` // the bytes of each piece
 	// From is the first of consecutive integers.
 	From *int64 `json:"from,omitempty"`
-}
-
-// split cuts an event into fixed text, at the even indexes, and the values between:
-// the insides of strings that are not keys, and runs of digits.
-func split(event string) (parts []string) {
-	fixed := 0
-	for at := 0; at < len(event); {
-		from, to := at, at
-		if event[at] == '"' {
-			for from, to = at+1, at+1; to < len(event) && event[to] != '"'; to++ {
-				if event[to] == '\\' {
-					to++
-				}
-			}
-			if at = to + 1; at >= len(event) || event[at] == ':' {
-				continue
-			}
-		} else {
-			for to < len(event) && '0' <= event[to] && event[to] <= '9' {
-				to++
-			}
-			if at = max(to, at+1); to == from {
-				continue
-			}
-		}
-		parts, fixed = append(parts, event[fixed:from], event[from:to]), to
-	}
-	return append(parts, event[fixed:])
 }
 
 func sameShape(a, b []string) bool {
@@ -76,25 +49,25 @@ func sameShape(a, b []string) bool {
 // maxBurstParts bounds the memory for cutting up one burst.
 const maxBurstParts = 1 << 20
 
-// pack turns a stream in UTF-8 into bursts, and scrubs the secrets that span events.
-func pack(stream string, s secrets) (bursts []burst) {
+// Pack turns a stream in UTF-8 into bursts.
+func Pack(stream string) (bursts []Burst) {
 	var alike [][]string
 	for stream != "" {
 		var event string
-		event, stream = cutEvent(stream)
+		event, stream = Cut(stream)
 		parts := split(event)
 		if len(alike) > 0 && (!sameShape(alike[0], parts) || len(alike)*len(parts) > maxBurstParts) {
-			bursts, alike = append(bursts, newBurst(alike, s)), alike[:0]
+			bursts, alike = append(bursts, newBurst(alike)), alike[:0]
 		}
 		alike = append(alike, parts)
 	}
 	if len(alike) > 0 {
-		bursts = append(bursts, newBurst(alike, s))
+		bursts = append(bursts, newBurst(alike))
 	}
 	return bursts
 }
 
-func newBurst(events [][]string, s secrets) (b burst) {
+func newBurst(events [][]string) (b Burst) {
 	if len(events) > 1 {
 		b.Count = len(events)
 	}
@@ -108,14 +81,14 @@ func newBurst(events [][]string, s secrets) (b burst) {
 		for j, e := range events {
 			pieces[j] = e[i]
 		}
-		b.Frame, b.Columns = append(b.Frame, frame.String()), append(b.Columns, newColumn(pieces, s))
+		b.Frame, b.Columns = append(b.Frame, frame.String()), append(b.Columns, newColumn(pieces))
 		frame.Reset()
 	}
 	b.Frame = append(b.Frame, frame.String())
 	return b
 }
 
-func newColumn(pieces []string, s secrets) (c column) {
+func newColumn(pieces []string) (c column) {
 	first, err := strconv.ParseInt(pieces[0], 10, 64)
 	counts := err == nil
 	for i := 0; counts && i < len(pieces); i++ {
@@ -124,7 +97,6 @@ func newColumn(pieces []string, s secrets) (c column) {
 	if counts {
 		return column{From: &first}
 	}
-	pieces = s.scrubPieces(pieces)
 	into := &c.Raw
 	if texts, ok := unescapeAll(pieces); ok {
 		into, pieces = &c.Text, texts
@@ -160,8 +132,8 @@ func escape(text string) (string, error) {
 
 var errMalformed = errors.New("its events are malformed")
 
-// unpack returns the stream that bursts were made of, if it has at most limit bytes.
-func unpack(bursts []burst, limit int64) (string, error) {
+// Unpack returns the stream that bursts were made of, if it has at most limit bytes.
+func Unpack(bursts []Burst, limit int64) (string, error) {
 	var out strings.Builder
 	for _, b := range bursts {
 		if len(b.Frame) != len(b.Columns)+1 || b.Frame[0] == "" && len(b.Columns) == 0 {
@@ -178,7 +150,7 @@ func unpack(bursts []burst, limit int64) (string, error) {
 				out.WriteString(piece)
 			}
 			if out.WriteString(b.Frame[len(columns)]); int64(out.Len()) > limit {
-				return "", overLimit(limit)
+				return "", fmt.Errorf("its events are larger than the limit of %d bytes", limit)
 			}
 		}
 	}
