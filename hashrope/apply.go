@@ -150,7 +150,9 @@ func (a *applier) applyErased(e *event) error {
 		return badEventf(e.number, "a %s event was erased, which no drop may do", e.typ)
 	}
 	if e.hasText() {
+		// Whoever borrowed the text may be gone too, by an erasure that was interrupted. The next GC looks.
 		a.layer.SetFate(e.number, index.Lending)
+		a.layer.SetFate(index.Traces, index.Dropped)
 	}
 	return nil
 }

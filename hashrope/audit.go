@@ -66,7 +66,7 @@ func (a *audit) open() (err error) {
 		return err
 	}
 	a.stored, err = index.Open(s.path(indexName), index.ReadOnly, s.opts.index())
-	if err := s.refreshLog(); err != nil {
+	if err := s.refreshLog(s.log.Refresh); err != nil {
 		return err
 	}
 	if err == nil {

@@ -81,7 +81,10 @@ func (b *backup) checkDestination(ctx context.Context, now seal.Checkpoint) erro
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if len(names) > 0 && !slices.Contains(names, logName) && slices.ContainsFunc(names, func(name string) bool { return name != lockName && !strings.HasPrefix(name, indexName) }) {
+	// A backup begins with its lock, and then its log.
+	inLog, _ := b.s.opts.FS.List(filepath.Join(b.dst, logName))
+	isSegment := func(name string) bool { return strings.Contains(name, ".seg") }
+	if !slices.ContainsFunc(inLog, isSegment) && (len(inLog) > 0 || slices.ContainsFunc(names, func(name string) bool { return name != lockName && name != logName })) {
 		return fmt.Errorf("%s is neither empty nor an earlier backup", b.dst)
 	}
 	earlier, err := Open(b.dst, b.opts)

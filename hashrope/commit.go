@@ -1,6 +1,7 @@
 package hashrope
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,22 +71,23 @@ func (c *committer) commit(ctx context.Context, run func(*txn) error) (store.Rec
 	if err := c.lockWithRoom(ctx); err != nil {
 		return store.Receipt{}, err
 	}
-	t := &c.txn
-	t.begin(c.s, &c.mark, &c.open.batch, &c.syncing.batch)
-	err := run(t)
-	receipt, wrote := t.receipt, err == nil && len(t.events) > 0
-	if wrote {
-		c.stage(&t.batch)
-	}
-	t.end()
-	// Even a batch that wrote nothing may have seen what is not durable yet.
-	pending := c.open.outcome
-	if pending == nil {
-		pending = c.syncing.outcome
-	}
-	lead := wrote && !c.leading
-	c.leading = c.leading || lead
-	c.mu.Unlock()
+	var receipt store.Receipt
+	var err error
+	var pending *outcome
+	var wrote, lead bool
+	func() {
+		defer c.mu.Unlock() // the caller's clock and filesystem run here, and may panic
+		t := &c.txn
+		t.begin(c.s, &c.mark, &c.open.batch, &c.syncing.batch)
+		defer t.end()
+		err = run(t)
+		if receipt, wrote = t.receipt, err == nil && len(t.events) > 0; wrote {
+			c.stage(&t.batch)
+		}
+		// Even a batch that wrote nothing may have seen what is not durable yet.
+		pending, lead = cmp.Or(c.open.outcome, c.syncing.outcome), wrote && !c.leading
+		c.leading = c.leading || lead
+	}()
 
 	switch {
 	case lead && ctx.Done() == nil:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"maps"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -43,7 +44,10 @@ func (s *Store) Pruned(ctx context.Context) iter.Seq2[node.ID, error] {
 // on a read-only store.
 func (s *Store) GC(ctx context.Context, opts store.GCOptions) (report store.GCReport, err error) {
 	if opts.DryRun {
-		return store.DropPruned(ctx, s, true)
+		if report, err = store.DropPruned(ctx, s, true); err == nil {
+			report.Unerased, err = s.unerased(ctx)
+		}
+		return report, err
 	}
 	freed, err := s.maintain(ctx, func() (err error) {
 		if report, err = store.DropPruned(ctx, s, false); err != nil {
@@ -53,6 +57,18 @@ func (s *Store) GC(ctx context.Context, opts store.GCOptions) (report store.GCRe
 	})
 	report.FreedBytes = freed
 	return report, err
+}
+
+// unerased counts the events that are dropped, and still whole in the log.
+func (s *Store) unerased(ctx context.Context) (events int, err error) {
+	err = s.look(ctx, func(r *reader) error {
+		dead, err := r.view.Dead()
+		delete(dead, index.Traces)
+		maps.DeleteFunc(dead, func(_ uint64, fate index.Fate) bool { return fate != index.Dropped })
+		events = len(dead)
+		return err
+	})
+	return events, err
 }
 
 // Compact recompresses the whole log in larger frames, rewrites the index, and
@@ -134,6 +150,9 @@ func (s *Store) rewriteIndex(ctx context.Context, fates *index.Layer) error {
 	}); err != nil {
 		return err
 	}
+	// Waiting for the gate would hold readers up too, so a stream is waited for here.
+	_ = s.writers.Acquire(context.Background(), allWriters) // it fails only by its context
+	defer s.writers.Release(allWriters)
 	s.gate.Lock()
 	defer s.gate.Unlock()
 	_ = s.committer.seize(context.Background()) // it fails only by its context

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 	"slices"
 
@@ -92,6 +91,9 @@ func (s *Store) openLog() (err error) {
 	if info, err := s.opts.FS.Stat(s.dir); err == nil && !info.IsDir() {
 		return fmt.Errorf("%w in %s: it is a file, and a store is a directory", ErrNoStore, s.dir)
 	}
+	if _, err := s.opts.FS.Stat(s.path("000001.seg")); err == nil {
+		return fmt.Errorf("it is the log of a store; the store is the directory above, in which it must be called %q", logName)
+	}
 	if s.log, err = segment.Open(s.path(logName), s.opts.log()); !errors.Is(err, segment.ErrNoLog) {
 		return err
 	}
@@ -109,7 +111,11 @@ func (s *Store) openLog() (err error) {
 type loss struct{ error }
 
 func lossError(have, had uint64) error {
-	return &damageError{loss{fmt.Errorf("the log has %d events, but the index has seen %d: the rest are lost", have, had)}, adviseLoss}
+	advice := adviseLoss
+	if have == 0 {
+		advice = `restore the log from a copy made by "ropectl backup"`
+	}
+	return &damageError{loss{fmt.Errorf("the log has %d events, but the index has seen %d: the rest are lost", have, had)}, advice}
 }
 
 func (s *Store) openReader() error {
@@ -123,7 +129,7 @@ func (s *Store) openReader() error {
 func (s *Store) openWriter(ctx context.Context, rebuild bool, progress Progress) (err error) {
 	fsys := s.opts.FS
 	// A first look, so that nothing is left in a directory that we then refuse.
-	if _, err := fsys.Stat(s.path(lockName)); errors.Is(err, fs.ErrNotExist) {
+	if _, err := fsys.Stat(s.path(lockName)); err != nil {
 		err := s.openLog()
 		if err == nil {
 			err, s.log = s.log.Close(), nil

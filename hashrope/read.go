@@ -142,6 +142,7 @@ type walker struct {
 	topEvent uint64
 	size     uint64  // of the log when the walk began
 	drops    uint64  // locations.drops when pending was last known to be stored
+	runDrop  uint64  // and the run's newest drop then
 	pending  []child // the next node is last
 	trail    intern.Trail
 	family   index.Family
@@ -171,11 +172,15 @@ func (w *walker) page(r *reader) (_ []*node.Node, more bool, err error) {
 
 // catchUp starts the walk, or takes what has been dropped since the last page out of it.
 func (w *walker) catchUp(r *reader) error {
-	drops := r.s.locations.drops.Load()
+	drops := r.drops
 	if w.topEvent != 0 && drops == w.drops {
 		return nil
 	}
 	p, err := r.s.mustLocate(w.top)
+	if err != nil {
+		return err
+	}
+	run, err := r.view.Run(p.event.root)
 	switch {
 	case err != nil:
 		return err
@@ -183,7 +188,7 @@ func (w *walker) catchUp(r *reader) error {
 		w.topEvent, w.size, w.pending = p.Event, max(r.view.Size, p.Event), []child{{number: p.Event, id: w.top}}
 	case p.Event != w.topEvent:
 		return store.NodeNotFound(w.top)
-	default:
+	case run.Dropped != w.runDrop:
 		w.pending = slices.DeleteFunc(w.pending, func(c child) bool {
 			if err == nil {
 				p, err = r.find(c.id, 0)
@@ -192,7 +197,7 @@ func (w *walker) catchUp(r *reader) error {
 		})
 	}
 	if err == nil {
-		w.drops = drops
+		w.drops, w.runDrop = drops, run.Dropped
 	}
 	return err
 }

@@ -16,15 +16,19 @@ import (
 // reader turns event numbers and ids into events, texts and nodes, for one
 // goroutine. A writer's reader also sees what is not yet committed.
 type reader struct {
-	s    *Store
-	view *index.View
+	s     *Store
+	view  *index.View
+	drops uint64 // locations.drops before the view was made
 	// Events that are not in the log yet. Each list has consecutive numbers.
 	unwritten [3][]*event
 	trail     *intern.Trail // for a reader that goes along runs
 }
 
 // read returns a reader of what is committed. The caller holds the gate, and closes it.
-func (s *Store) read() *reader { return &reader{s: s, view: s.index.View()} }
+func (s *Store) read() *reader {
+	drops := s.locations.drops.Load()
+	return &reader{s: s, view: s.index.View(), drops: drops}
+}
 
 func (r *reader) close() { r.view.Close() }
 
@@ -72,6 +76,13 @@ func (r *reader) Rope(addr intern.Addr) (*intern.Rope, error) {
 		return nil, err
 	}
 	return e.texts[text], nil
+}
+
+// Tentative keeps the text of an event that is not committed out of the shared cache:
+// if its batch is refused, another event gets its number.
+func (r *reader) Tentative(addr intern.Addr) bool {
+	number, _ := splitAddr(addr)
+	return r.view != nil && number > r.view.Size
 }
 
 // Trail is for intern.Reader.

@@ -16,7 +16,7 @@ func (s *Store) openIndex(mode index.Mode) error {
 	var err error
 	if s.opts.ReadOnly {
 		// The log is looked at after the index, so that a live writer's cannot be ahead of it.
-		err = s.refreshLog()
+		err = s.refreshLog(s.log.Refresh)
 	}
 	if openErr != nil {
 		return errors.Join(err, openErr)
@@ -32,8 +32,8 @@ func (s *Store) openIndex(mode index.Mode) error {
 }
 
 // refreshLog takes in what another process has written, and makes sure that it is durable.
-func (s *Store) refreshLog() error {
-	if err := s.log.Refresh(); err != nil {
+func (s *Store) refreshLog(refresh func() error) error {
+	if err := refresh(); err != nil {
 		return err
 	}
 	return s.log.Sync()
@@ -45,7 +45,7 @@ func (s *Store) checkMark(mark index.Mark) error {
 	switch {
 	case seen == 0:
 		return nil
-	case mark.Store != s.log.Store():
+	case mark.Store != s.log.Store() && s.log.Store() != [16]byte{}: // zero if no header can be read
 		return indexWrong("it belongs to store %x", mark.Store)
 	case seen > size:
 		return lossError(size, seen)
@@ -92,7 +92,7 @@ func (s *Store) catchUp(ctx context.Context, mode index.Mode, damage error, prog
 			return damage
 		}
 	}
-	if s.log.Size() > 0 {
+	if s.log.Size() > 0 && !errors.Is(damage, index.ErrAbsent) {
 		s.opts.Logger.Warn("rebuilding the index from the log", "dir", s.dir, "reason", damage)
 	}
 	if s.index != nil {
@@ -147,7 +147,7 @@ func (s *Store) Refresh(ctx context.Context) error {
 		return s.broken
 	}
 	id, size := s.log.Store(), s.log.Size()
-	err := s.refreshLog()
+	err := s.refreshLog(s.log.Poll)
 	switch {
 	case err != nil:
 	case s.log.Store() != id || s.log.Size() < size:
@@ -157,7 +157,8 @@ func (s *Store) Refresh(ctx context.Context) error {
 		if s.log.Size() > s.index.Size() {
 			s.locations.change(nil, true, func() { err = s.replay(ctx, &replayHooks{}) })
 		}
-		if !errors.Is(err, index.ErrDamaged) {
+		// What is cached from before an erasure can make an intact log look wrong.
+		if !errors.Is(err, index.ErrDamaged) && !isLogDamage(err) {
 			break
 		}
 		fallthrough

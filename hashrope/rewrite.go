@@ -53,7 +53,8 @@ func (w *rewriter) run(ctx context.Context) error {
 			done += uint64(events)
 			w.progress.report(done, total)
 		}
-		if err := w.s.log.Rewrite(seg, w.frames(ctx, seg, advance)); err != nil {
+		// Under the gate, so that no repair of the index replays a log that is changing.
+		if _, err := w.s.enter(func() error { return w.s.log.Rewrite(seg, w.frames(ctx, seg, advance)) }); err != nil {
 			return err
 		}
 	}
@@ -69,9 +70,6 @@ func (w *rewriter) mark(ctx context.Context) error {
 	w.needed, w.sampled = map[intern.Addr]*intern.Ranges{}, map[uint64][]*dictionary{}
 	var dead []*event
 	for frame, err := range w.s.log.Scan(slices.Min(slices.Collect(maps.Keys(w.dead))) - 1) {
-		if err == nil && frame.First >= w.size {
-			break
-		}
 		var events []*event
 		if err == nil {
 			events, err = w.survey(frame)
@@ -90,6 +88,9 @@ func (w *rewriter) mark(ctx context.Context) error {
 			for _, rope := range e.texts {
 				w.need(rope, intern.Range{To: rope.Len()})
 			}
+		}
+		if frame.First+uint64(frame.Count) >= w.size {
+			break
 		}
 	}
 	// A text refers only to earlier ones, so one pass backwards passes each need on.

@@ -20,12 +20,29 @@ func (s *Store) Seal(ctx context.Context, top node.ID) (digest node.Digest, err 
 			if err != nil {
 				return err
 			}
-			if digest, err = s.sealOf(ctx, p.event); drops == s.locations.drops.Load() {
-				return err
+			before, beforeErr := s.lastDrop(p.event.root)
+			if drops != s.locations.drops.Load() {
+				continue
+			}
+			digest, err = s.sealOf(ctx, p.event)
+			// Only a drop in this run can have spoiled the work.
+			if after, afterErr := s.lastDrop(p.event.root); afterErr != nil || after == before {
+				return errors.Join(beforeErr, err, afterErr)
 			}
 		}
 	})
 	return digest, err
+}
+
+// lastDrop returns a number that changes when a run loses nodes.
+func (s *Store) lastDrop(root uint64) (uint64, error) {
+	view := s.index.View()
+	defer view.Close()
+	run, err := view.Run(root)
+	if run.Nodes == 0 {
+		return ^uint64(0), err
+	}
+	return run.Dropped, err
 }
 
 func (s *Store) sealOf(ctx context.Context, top *event) (node.Digest, error) {

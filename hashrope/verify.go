@@ -47,6 +47,11 @@ func Verify(ctx context.Context, dir string, opts Options, with VerifyOptions) (
 		return Report{}, err
 	}
 	v.listErasures()
+	if n, err := a.s.unerased(ctx); err != nil {
+		return Report{}, err
+	} else if n > 0 {
+		v.notes = append(v.notes, fmt.Sprintf(`%d dropped events are still whole in the log; "ropectl gc" erases them`, n))
+	}
 	c, err := a.casualties()
 	if err != nil {
 		return Report{}, err
@@ -166,7 +171,7 @@ func (v *verifier) compareIndex() error {
 func (v *verifier) concludeIndex() {
 	switch {
 	case v.stored == nil && len(v.faults) == 0:
-		v.notes = append(v.notes, "there is no index; it is rebuilt when the store is next opened for writing")
+		v.notes = append(v.notes, "there is no index, or none that may be read; only the log was checked")
 	case v.stored != nil && !v.compared:
 		v.notChecked = append(v.notChecked, "the index, because of the findings")
 	case v.indexFault == "":

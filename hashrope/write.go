@@ -155,7 +155,9 @@ func (st *stream) run(ctx context.Context, ops iter.Seq2[store.Op, error]) error
 			return err
 		}
 		if put, _ := op.(store.Put); put.Node != nil {
-			size += put.Node.Size()
+			size += put.Node.Size() + len(put.Node.Meta().String())
+		} else if patch, ok := op.(store.PatchMeta); ok {
+			size += len(patch.Patch.String())
 		}
 		part = append(part, op)
 	}

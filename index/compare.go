@@ -60,7 +60,7 @@ func Compare(stored, fresh *Index) (c Comparison, err error) {
 		case value == nil || key[0] == markKey:
 		case !it.Valid() || !bytes.Equal(it.Key(), key):
 			// A drop forgets a name even if an older piece has it too.
-			c.expect(key[0] == pointKey || key[0] == pieceKey, key, "is missing")
+			c.expect(key[0] == pointKey || key[0] == pieceKey || string(key) == tracesKey, key, "is missing")
 		default:
 			c.expect(bytes.Equal(it.Value(), value) || c.agree(key, it.Value(), value), key, "has the wrong value")
 			it.Next()

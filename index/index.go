@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -231,7 +232,8 @@ func (ix *Index) classify(err error) error {
 	case errors.As(err, &unreadable) && !pebble.IsCorruptionError(err):
 		return fmt.Errorf("read the index: %w", unreadable.error)
 	}
-	return fmt.Errorf("%w: %w", ErrDamaged, err)
+	cause, _, _ := strings.Cut(err.Error(), "\n") // the rest is for Pebble's own use
+	return fmt.Errorf("%w: %s", ErrDamaged, cause)
 }
 
 // Close releases the index, without flushing it. No View may be open.

@@ -151,9 +151,11 @@ const (
 	Lending             // erased, but for text that other events need
 )
 
-// Traces stands in for an event in SetFate and View.Dead while the index's files may
-// hold keys that have to be erased. A Rewrite removes it.
+// Traces stands in for an event in SetFate and View.Dead while an erasure may be unfinished,
+// in the index's files or elsewhere. A Rewrite removes it.
 const Traces = 0
+
+var tracesKey = key(deadKey, Traces)
 
 // SetFate records the fate of a dropped event.
 func (l *Layer) SetFate(event uint64, f Fate) { l.set(key(deadKey, event), []byte{byte(f)}, f != Gone) }

@@ -39,11 +39,10 @@ func (ix *Index) copyTo(dst *Index) error {
 	if err != nil {
 		return ix.classify(err)
 	}
-	traces := key(deadKey, Traces)
 	for more := it.First(); more && err == nil; {
 		batch := dst.db.NewBatch()
 		for ; more && err == nil && batch.Len() < 8<<20; more = it.Next() {
-			if string(it.Key()) != traces {
+			if string(it.Key()) != tracesKey {
 				err = batch.Set(it.Key(), it.Value(), nil)
 			}
 		}

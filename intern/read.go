@@ -8,11 +8,14 @@ import (
 	"github.com/hashrope/rope/internal/frag"
 )
 
-// Source is where ropes are kept.
+// Source is where ropes are kept. If it has any that may yet be rolled back, and their
+// addresses used again, it also has a method Tentative(Addr) bool that says which.
 type Source interface {
 	// Rope returns the rope at an address, with its literal.
 	Rope(Addr) (*Rope, error)
 }
+
+type tentative interface{ Tentative(Addr) bool }
 
 // Trail remembers the last few texts that one goroutine has read, so that in a walk
 // each costs only what it adds. A Source offers one with a method Trail() *Trail.
@@ -100,7 +103,9 @@ func (r *Reader) Keep(src Source, addr Addr, rope *Rope) (string, error) {
 		return "", err
 	}
 	text := frag.Freeze(w.flat)
-	r.texts.Add(addr, text, len(text))
+	if t, ok := src.(tentative); !ok || !t.Tentative(addr) {
+		r.texts.Add(addr, text, len(text))
+	}
 	return text, nil
 }
 

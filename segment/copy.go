@@ -83,6 +83,9 @@ func (seg *segment) compareWith(fsys disk.FS, dir string, size int64) (same, rew
 		return false, true, err
 	}
 	defer f.release()
+	if f.headless {
+		return false, true, nil
+	}
 	if f.store != seg.store || f.link != seg.link {
 		return false, false, fmt.Errorf("%s holds another log: its segment %06d is not a copy of ours", dir, seg.number)
 	}

@@ -1,6 +1,7 @@
 package segment
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -31,8 +32,9 @@ func parseFileName(name string) (number uint64, ok bool) {
 type file struct {
 	disk.File
 	header
-	seed    uint32
-	holders atomic.Int32
+	seed     uint32
+	headless bool // its header is lost, and only its number is known
+	holders  atomic.Int32
 }
 
 func newFile(f disk.File, h header) *file {
@@ -51,8 +53,8 @@ func (f *file) damage(offset int64, format string, args ...any) *Damage {
 	return &Damage{Place: Place{f.number, offset}, Cause: fmt.Sprintf(format, args...)}
 }
 
-// openFile opens a segment. It returns a file if either copy of the header is
-// intact, and damage if either is not.
+// openFile opens a segment. It returns damage if either copy of the header is
+// not intact, and a file if its frames can be checked all the same.
 func openFile(fsys disk.FS, dir string, number uint64) (*file, *Damage, error) {
 	f, err := fsys.Open(fileName(dir, number))
 	if err != nil {
@@ -64,6 +66,7 @@ func openFile(fsys disk.FS, dir string, number uint64) (*file, *Damage, error) {
 		return nil, nil, errors.Join(err, f.Close())
 	}
 	var opened *file
+	misplaced := false
 	var damage *Damage
 	for _, offset := range [...]int{0, headerSize} {
 		h, err := decodeHeader(b[min(offset, n):n])
@@ -71,6 +74,7 @@ func openFile(fsys disk.FS, dir string, number uint64) (*file, *Damage, error) {
 		case errors.Is(err, ErrVersion):
 			return nil, nil, errors.Join(fmt.Errorf("segment %06d: %w", number, err), f.Close())
 		case err == nil && h.number != number:
+			misplaced = true
 			err = fmt.Errorf("the file holds segment %06d", h.number)
 		case err == nil && opened == nil:
 			opened = newFile(f, h)
@@ -80,6 +84,14 @@ func openFile(fsys disk.FS, dir string, number uint64) (*file, *Damage, error) {
 		if err != nil && damage == nil {
 			damage = &Damage{Place: Place{number, int64(offset)}, Cause: err.Error()}
 		}
+	}
+	if opened == nil && !misplaced {
+		opened = newFile(f, header{number: number})
+		if opened.seed, opened.headless, err = recoverSeed(opened); opened.headless {
+			binary.LittleEndian.PutUint64(opened.salt[:], number) // it only has to tell files apart
+			return opened, damage, nil
+		}
+		return nil, damage, errors.Join(err, f.Close())
 	}
 	if opened == nil {
 		return nil, damage, f.Close()

@@ -58,8 +58,9 @@ type head struct {
 }
 
 const (
-	maxHead      = 1 + 6*binary.MaxVarintLen64 + 2
-	checksumSize = 4
+	maxHead       = 1 + 6*binary.MaxVarintLen64 + headCheckSize
+	headCheckSize = 2
+	checksumSize  = 4
 )
 
 func (h *head) fields() [6]*uint64 {
@@ -89,6 +90,15 @@ func appendFrame(b []byte, seed uint32, offset int64, h head, body []byte) []byt
 // parseHead decodes the head at the start of b and returns its size, or 0 if there is none.
 // The head has a check of its own, so that a bad length is never followed.
 func parseHead(b []byte, seed uint32, offset int64) (h head, size int) {
+	h, size = parseFields(b, offset)
+	if size == 0 || len(b) < size+headCheckSize || binary.LittleEndian.Uint16(b[size:]) != uint16(checksum(seed, offset, b[:size])) {
+		return h, 0
+	}
+	return h, size + headCheckSize
+}
+
+// parseFields is parseHead up to the check.
+func parseFields(b []byte, offset int64) (h head, size int) {
 	if len(b) == 0 || b[0] < byte(dataFrame) || b[0] > byte(tableFrame) {
 		return h, 0
 	}
@@ -100,11 +110,9 @@ func parseHead(b []byte, seed uint32, offset int64) (h head, size int) {
 		}
 		*field, size = v, size+n
 	}
-	at := uint64(offset)
-	if len(b) < size+2 || h.length > MaxBody || h.count > h.length || h.hasEntries() != (h.count > 0) ||
-		h.first > at || h.lag > at || h.context > at || h.saved >= 1<<60 ||
-		binary.LittleEndian.Uint16(b[size:]) != uint16(checksum(seed, offset, b[:size])) {
+	if at := uint64(offset); h.length > MaxBody || h.count > h.length || h.hasEntries() != (h.count > 0) ||
+		h.first > at || h.lag > at || h.context > at || h.saved >= 1<<60 {
 		return h, 0
 	}
-	return h, size + 2
+	return h, size
 }

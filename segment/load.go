@@ -1,16 +1,25 @@
 package segment
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // load opens the listed segments and checks that they form one log.
-func (l *Log) load(numbers []uint64) (s state, err error) {
+// With reuse, it keeps the full segments that are open, if the list is the same.
+func (l *Log) load(numbers []uint64, reuse bool) (s state, err error) {
 	defer func() {
 		if err != nil {
 			s.release()
 		}
 	}()
 	s.numbers = numbers
-	for _, number := range numbers {
+	if reuse && slices.Equal(numbers, l.numbers) && len(l.damage) == 0 {
+		held := l.holdAll()
+		s.segments = held.segments[:len(numbers)-1]
+		held.segments[len(numbers)-1].release()
+	}
+	for _, number := range numbers[len(s.segments):] {
 		f, damage, err := openFile(l.opts.FS, l.dir, number)
 		if err != nil {
 			return s, err
@@ -27,7 +36,7 @@ func (l *Log) load(numbers []uint64) (s state, err error) {
 		if seg := &s.segments[i]; seg.number == numbers[len(numbers)-1] {
 			s.last, err = l.surveyLast(seg.file)
 			seg.layout = s.last.layout
-		} else {
+		} else if seg.end == 0 {
 			err = s.measureFull(seg)
 		}
 		if err != nil {
@@ -43,12 +52,18 @@ func (s *state) dropStrangers() {
 	votes := map[[16]byte]int{}
 	var store [16]byte
 	for _, seg := range s.segments {
+		if seg.headless {
+			continue
+		}
 		if votes[seg.store]++; votes[seg.store] > votes[store] {
 			store = seg.store
 		}
 	}
 	kept := s.segments[:0]
 	for _, seg := range s.segments {
+		if seg.headless {
+			seg.store = store
+		}
 		if seg.store == store {
 			kept = append(kept, seg)
 			continue
@@ -103,7 +118,15 @@ func (s *state) checkChain() {
 	kept := s.segments[:0]
 	var prev header
 	var end uint64
+	lostLink := false
 	for _, seg := range s.segments {
+		// Without a header, a segment has a place only right behind another.
+		if seg.headless && seg.number != prev.number+1 {
+			seg.release()
+			continue
+		} else if seg.headless {
+			seg.first = end
+		}
 		d := &Damage{Place: Place{Segment: seg.number}, From: end, To: max(end, seg.first)}
 		switch {
 		case seg.number != prev.number+1:
@@ -111,7 +134,7 @@ func (s *state) checkChain() {
 			d.Cause = fmt.Sprintf("the segment is missing or unusable; the next one is %06d", seg.number)
 		case seg.first != end:
 			d.Cause = fmt.Sprintf("the segment starts at entry %d, but the one before ends at %d", seg.first, end)
-		case seg.prevLink != prev.link:
+		case seg.prevLink != prev.link && !seg.headless && !lostLink:
 			d.Cause = "the segment does not follow the one before: they come from copies of the store that grew apart"
 		}
 		if d.Cause != "" {
@@ -122,7 +145,7 @@ func (s *state) checkChain() {
 			continue
 		}
 		kept = append(kept, seg)
-		prev, end = seg.header, seg.first+seg.entries
+		prev, end, lostLink = seg.header, seg.first+seg.entries, seg.headless
 	}
 	s.segments = kept
 }

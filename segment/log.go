@@ -37,6 +37,8 @@ type Log struct {
 	tables   *cache.Cache[*file, []mark]
 	contexts *cache.Cache[contextKey, *Context]
 
+	polls int
+
 	mu sync.RWMutex
 	state
 }
@@ -72,7 +74,18 @@ func Open(dir string, opts Options) (*Log, error) {
 
 // Refresh catches up with a Writer in another process. It must not run beside
 // another Refresh or a Writer of this Log. Call Sync before relying on what is new.
-func (l *Log) Refresh() error {
+func (l *Log) Refresh() error { return l.refresh(false) }
+
+// pollsPerRefresh is how often Poll does all of Refresh, so as not to keep files that an erasure has replaced.
+const pollsPerRefresh = 64
+
+// Poll is Refresh for a follower. While no segment is added, it mostly looks only at the last.
+func (l *Log) Poll() error {
+	l.polls++
+	return l.refresh(l.polls%pollsPerRefresh != 0)
+}
+
+func (l *Log) refresh(reuse bool) error {
 	// Once the listing is the same after a pass as before it, no segment read in
 	// that pass can show an erasure whose drop lies in a segment that was missed.
 	for settled := false; ; settled = true {
@@ -83,7 +96,7 @@ func (l *Log) Refresh() error {
 		if settled && slices.Equal(numbers, l.numbers) {
 			return nil
 		}
-		next, err := l.load(numbers)
+		next, err := l.load(numbers, reuse)
 		if err != nil {
 			return err
 		}

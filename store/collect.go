@@ -23,14 +23,17 @@ type GCReport struct {
 	Dropped []Subtree `json:"dropped"`
 	Nodes   int       `json:"nodes"` // in all of Dropped
 	Kept    []Kept    `json:"kept"`
+	// Unerased counts, in a dry run, the events that are dropped already and that GC would erase too.
+	Unerased int `json:"unerased"`
 	// FreedBytes is by how much the store's files shrank, if it can tell.
 	FreedBytes int64 `json:"freed_bytes"`
 }
 
 // Subtree is a node and the number of nodes from it down.
 type Subtree struct {
-	Top   node.ID `json:"top"`
-	Nodes int     `json:"nodes"`
+	Top    node.ID `json:"top"`
+	Nodes  int     `json:"nodes"`
+	Pruned node.ID `json:"pruned"` // the node with the mark: Top, or one above it
 }
 
 // Kept is a node in a pruned subtree that stays, with its ancestors, because it is held.
@@ -92,7 +95,7 @@ func GC(ctx context.Context, s Store, opts GCOptions) (GCReport, error) {
 func DropPruned(ctx context.Context, s Store, dryRun bool) (GCReport, error) {
 	c := collection{report: GCReport{Dropped: []Subtree{}, Kept: []Kept{}}, covered: map[node.ID]bool{}}
 	var tops []node.ID
-	for top, err := range pruned(ctx, s) {
+	for top, err := range Pruned(ctx, s) {
 		if err != nil {
 			return GCReport{}, err
 		}
@@ -119,7 +122,8 @@ func DropPruned(ctx context.Context, s Store, dryRun bool) (GCReport, error) {
 	return c.report, nil
 }
 
-func pruned(ctx context.Context, r Reader) iter.Seq2[node.ID, error] {
+// Pruned yields the marked nodes of any store, through PrunedLister where there is one.
+func Pruned(ctx context.Context, r Reader) iter.Seq2[node.ID, error] {
 	if l, ok := r.(PrunedLister); ok {
 		return l.Pruned(ctx)
 	}
@@ -202,7 +206,7 @@ func (c *collection) plan(ctx context.Context, r Reader, top node.ID) error {
 		for _, by := range c.holds[n.ID()] {
 			c.report.Kept = append(c.report.Kept, Kept{Pruned: top, Node: n.ID(), By: by})
 		}
-		path = append(path, visit{Subtree{n.ID(), 1}, len(c.holds[n.ID()]) > 0, len(c.report.Dropped)})
+		path = append(path, visit{Subtree{n.ID(), 1, top}, len(c.holds[n.ID()]) > 0, len(c.report.Dropped)})
 	}
 	for len(path) > 0 {
 		leave()
@@ -210,27 +214,35 @@ func (c *collection) plan(ctx context.Context, r Reader, top node.ID) error {
 	return nil
 }
 
-// drop carries the plan out, less any subtree that has come to be held meanwhile.
+// drop carries the plan out, less any subtree that has come to be held, or lost its mark, meanwhile.
 func (c *collection) drop(ctx context.Context, s Store) error {
 	done := []Subtree{}
 	for part := range slices.Chunk(c.report.Dropped, 256) {
 		for len(part) > 0 {
 			ops := make([]Op, len(part))
 			for i, subtree := range part {
-				ops[i] = Drop{Top: subtree.Top}
+				ops[i] = Drop{Top: subtree.Top, IfPruned: subtree.Pruned}
 			}
 			_, err := s.Apply(ctx, ops...)
 			var held *HeldError
 			if err == nil {
 				break
 			}
-			if !errors.As(err, &held) || !slices.Contains(ops, Op(Drop{Top: held.Top})) {
+			if !errors.As(err, &held) || !slices.ContainsFunc(part, func(s Subtree) bool { return s.Top == held.Top }) {
 				return err
 			}
 			c.report.Kept = append(c.report.Kept, Kept{Pruned: held.Top, Node: held.Node, By: held.By})
 			part = slices.DeleteFunc(part, func(s Subtree) bool { return s.Top == held.Top })
 		}
-		done = append(done, part...)
+		for _, subtree := range part {
+			stays, err := s.Exists(ctx, subtree.Top)
+			if err != nil {
+				return err
+			}
+			if !stays {
+				done = append(done, subtree)
+			}
+		}
 	}
 	c.report.Dropped = done
 	return nil

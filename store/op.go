@@ -48,7 +48,11 @@ type CheckRef struct {
 
 // Drop removes a node and everything below it. It fails with a *HeldError if
 // any of them is held, and does nothing if Top is not stored.
-type Drop struct{ Top node.ID }
+type Drop struct {
+	Top node.ID
+	// IfPruned, unless zero, is a node that must be marked as pruned, or else Drop does nothing.
+	IfPruned node.ID
+}
 
 // Receipt counts what a batch did.
 type Receipt struct {

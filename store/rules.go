@@ -141,6 +141,14 @@ func (op Drop) execute(tx Tx, r *Receipt) error {
 	if ok, err := tx.Exists(op.Top); err != nil || !ok {
 		return err
 	}
+	if !op.IfPruned.IsZero() {
+		if ok, err := tx.Exists(op.IfPruned); err != nil || !ok {
+			return err
+		}
+		if marked, err := tx.Get(op.IfPruned); err != nil || !marked.Meta().Pruned() {
+			return err
+		}
+	}
 	switch hold, held, err := tx.Held(op.Top); {
 	case err != nil:
 		return err

@@ -27,14 +27,14 @@ func awkward(dir string) {
 		{"children", "A million children of one node"}, {"runs", "A million runs"},
 		{"payload", "A 200 MiB payload"}, {"turns", "10,000 conversations of 30 turns, advancing in turn"},
 	} {
-		f := must(measure.Spawn(job{Name: shape[0], Dir: dir}))
+		f := measure.Must(measure.Spawn(job{Name: shape[0], Dir: dir}))
 		var times []string
 		for _, name := range slices.Sorted(maps.Keys(f)) {
 			if name != "memory" {
 				times = append(times, name+" "+measure.Duration(f[name]))
 			}
 		}
-		measure.Row(shape[1], strings.Join(times, ", "), measure.Bytes(float64(must(measure.DirSize(dir)))), measure.Bytes(f["memory"]))
+		measure.Row(shape[1], strings.Join(times, ", "), measure.Bytes(float64(measure.Must(measure.DirSize(dir)))), measure.Bytes(f["memory"]))
 	}
 }
 
@@ -47,37 +47,37 @@ func putAMillion(s *hashrope.Store, nth func(i int) *node.Node) (*hashrope.Store
 			}
 		}
 	}}
-	driven := must(load.Drive(64, func(n *node.Node) error { return s.Put(ctx, n) }))
-	check(s.Close())
-	return must(hashrope.Open(s.Dir(), hashrope.Options{})), driven.Seconds / driven.Nodes
+	driven := measure.Must(load.Drive(64, func(n *node.Node) error { return s.Put(ctx, n) }))
+	measure.Check(s.Close())
+	return measure.Must(hashrope.Open(s.Dir(), hashrope.Options{})), driven.Seconds / driven.Nodes
 }
 
 func finish(s *hashrope.Store, f measure.Figures) measure.Figures {
-	check(s.Close())
+	measure.Check(s.Close())
 	f["memory"] = measure.PeakMemory()
 	return f
 }
 
 func manyChildren(j job) measure.Figures {
-	s, root := fresh(j.Dir, hashrope.Options{}), must(node.NewRoot("wide"))
-	check(s.Put(ctx, root))
+	s, root := fresh(j.Dir, hashrope.Options{}), measure.Must(node.NewRoot("wide"))
+	measure.Check(s.Put(ctx, root))
 	s, put := putAMillion(s, func(i int) *node.Node { return child(root.ID(), node.Note, map[string]int{"i": i}) })
 	return finish(s, measure.Figures{
 		"a put":    put,
-		"children": seconds(func() { must(s.Children(ctx, root.ID())) }),
-		"walk":     seconds(func() { walk(s, root.ID()) }),
-		"seal":     seconds(func() { must(s.Seal(ctx, root.ID())) }),
+		"children": measure.Seconds(func() { measure.Must(s.Children(ctx, root.ID())) }),
+		"walk":     measure.Seconds(func() { walk(s, root.ID()) }),
+		"seal":     measure.Seconds(func() { measure.Must(s.Seal(ctx, root.ID())) }),
 	})
 }
 
 func manyRuns(j job) measure.Figures {
-	s, put := putAMillion(fresh(j.Dir, hashrope.Options{}), func(i int) *node.Node { return must(node.NewRoot(fmt.Sprint("run-", i))) })
+	s, put := putAMillion(fresh(j.Dir, hashrope.Options{}), func(i int) *node.Node { return measure.Must(node.NewRoot(fmt.Sprint("run-", i))) })
 	return finish(s, measure.Figures{
 		"a put":         put,
-		"find by label": seconds(func() { must(store.Resolve(ctx, s, "run-654321")) }),
-		"list": seconds(func() {
+		"find by label": measure.Seconds(func() { measure.Must(store.Resolve(ctx, s, "run-654321")) }),
+		"list": measure.Seconds(func() {
 			for _, err := range s.Runs(ctx, "") {
-				check(err)
+				measure.Check(err)
 			}
 		}),
 	})
@@ -87,19 +87,19 @@ func hugePayload(j job) measure.Figures {
 	var text bytes.Buffer
 	text.Grow(200<<20 + 16)
 	text.WriteByte('"')
-	must(io.CopyN(base64.NewEncoder(base64.StdEncoding, &text), rand.NewChaCha8([32]byte{byte(*seed)}), 150<<20))
+	measure.Must(io.CopyN(base64.NewEncoder(base64.StdEncoding, &text), rand.NewChaCha8([32]byte{byte(*seed)}), 150<<20))
 	text.WriteByte('"')
-	data, root := canon.Trusted(frag.Of(frag.Freeze(text.Bytes()))), must(node.NewRoot("huge"))
+	data, root := canon.Trusted(frag.Of(frag.Freeze(text.Bytes()))), measure.Must(node.NewRoot("huge"))
 	first := child(root.ID(), node.ModelCall, map[string]any{"data": data})
 	second := child(first.ID(), node.ModelCall, map[string]any{"data": data, "more": 1})
 	s := fresh(j.Dir, hashrope.Options{})
 	f := measure.Figures{
-		"put":            seconds(func() { putEach(s, []*node.Node{root, first}) }),
-		"put it changed": seconds(func() { check(s.Put(ctx, second)) }),
+		"put":            measure.Seconds(func() { putEach(s, []*node.Node{root, first}) }),
+		"put it changed": measure.Seconds(func() { measure.Check(s.Put(ctx, second)) }),
 	}
-	check(s.Close())
-	s = must(hashrope.Open(j.Dir, hashrope.Options{}))
-	f["get"] = seconds(func() { must(s.Get(ctx, second.ID())) })
+	measure.Check(s.Close())
+	s = measure.Must(hashrope.Open(j.Dir, hashrope.Options{}))
+	f["get"] = measure.Seconds(func() { measure.Must(s.Get(ctx, second.ID())) })
 	return finish(s, f)
 }
 
@@ -113,7 +113,7 @@ func manyConversations(j job) measure.Figures {
 	f := measure.Figures{}
 	for turn := range turns + 1 {
 		load := measure.Load{Runs: conversations, Run: func(i int) iter.Seq[*node.Node] { return slices.Values(runs[i][turn : turn+1]) }}
-		driven := must(load.Drive(64, func(n *node.Node) error { return s.Put(ctx, n) }))
+		driven := measure.Must(load.Drive(64, func(n *node.Node) error { return s.Put(ctx, n) }))
 		if turn == 2 || turn == turns {
 			f[fmt.Sprint("a put at turn ", turn, ":")] = driven.Seconds / driven.Nodes
 		}

@@ -36,25 +36,25 @@ func grid(dir string) {
 
 func gridCell(dir string, run workload.Run, opts hashrope.Options) measure.Figures {
 	s, root := fresh(dir, opts), run[0].ID()
-	f := measure.Figures{"Put": seconds(func() { putEach(s, run) })}
-	check(s.Close())
-	f["disk"], f["Verify"] = float64(must(measure.DirSize(dir))), seconds(func() { verify(dir) })
-	s = must(hashrope.Open(dir, opts))
-	f["Get"] = seconds(func() {
+	f := measure.Figures{"Put": measure.Seconds(func() { putEach(s, run) })}
+	measure.Check(s.Close())
+	f["disk"], f["Verify"] = float64(measure.Must(measure.DirSize(dir))), measure.Seconds(func() { verify(dir) })
+	s = measure.Must(hashrope.Open(dir, opts))
+	f["Get"] = measure.Seconds(func() {
 		for _, n := range run {
-			must(s.Get(ctx, n.ID()))
+			measure.Must(s.Get(ctx, n.ID()))
 		}
 	})
-	f["Children"] = seconds(func() {
+	f["Children"] = measure.Seconds(func() {
 		for _, n := range run {
-			must(s.Children(ctx, n.ID()))
+			measure.Must(s.Children(ctx, n.ID()))
 		}
 	})
-	f["Walk"] = seconds(func() { walk(s, root) })
-	f["Seal"] = seconds(func() { must(s.Seal(ctx, root)) })
-	f["Export"] = seconds(func() { must(transfer.ExportManifest(ctx, io.Discard, s, root)) })
-	must(s.Apply(ctx, store.Prune(run[len(run)/2].ID())))
-	f["GC"] = seconds(func() { must(s.GC(ctx, store.GCOptions{})) })
-	check(s.Close())
+	f["Walk"] = measure.Seconds(func() { walk(s, root) })
+	f["Seal"] = measure.Seconds(func() { measure.Must(s.Seal(ctx, root)) })
+	f["Export"] = measure.Seconds(func() { measure.Must(transfer.ExportManifest(ctx, io.Discard, s, root)) })
+	measure.Must(s.Apply(ctx, store.Prune(run[len(run)/2].ID())))
+	f["GC"] = measure.Seconds(func() { measure.Must(s.GC(ctx, store.GCOptions{})) })
+	measure.Check(s.Close())
 	return f
 }

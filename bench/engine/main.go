@@ -9,7 +9,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"time"
 
 	"github.com/hashrope/rope/bench/internal/measure"
 	"github.com/hashrope/rope/hashrope"
@@ -32,12 +31,7 @@ var benchmarks = map[string]func(dir string){
 func main() {
 	flag.Parse()
 	measure.Serve(func(j job) (measure.Figures, error) { return jobs[j.Name](j), nil })
-	measure.Main(func(dir string) (err error) {
-		defer func() {
-			if r := recover(); r != nil {
-				err = fmt.Errorf("%v", r)
-			}
-		}()
+	measure.Main(func(dir string) error {
 		if flag.NArg() == 0 {
 			return errors.New("name some of: grid, curve, shapes, seals, scale, awkward")
 		}
@@ -52,34 +46,15 @@ func main() {
 	})
 }
 
-// A benchmark that meets an error has nothing to report, so these panic.
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
-func must[T any](v T, err error) T {
-	check(err)
-	return v
-}
-
-func seconds(work func()) float64 {
-	start := time.Now()
-	work()
-	return time.Since(start).Seconds()
-}
-
 // fresh opens an empty store in dir.
 func fresh(dir string, opts hashrope.Options) *hashrope.Store {
-	check(os.RemoveAll(dir))
-	return must(hashrope.Open(dir, opts))
+	measure.Check(os.RemoveAll(dir))
+	return measure.Must(hashrope.Open(dir, opts))
 }
 
 func putEach(s store.Store, nodes []*node.Node) {
 	for _, n := range nodes {
-		check(s.Put(ctx, n))
+		measure.Check(s.Put(ctx, n))
 	}
 }
 
@@ -87,20 +62,20 @@ func putEach(s store.Store, nodes []*node.Node) {
 func sizeOf(dir string, nodes []*node.Node) float64 {
 	s := fresh(dir, hashrope.Options{})
 	putEach(s, nodes)
-	check(s.Close())
-	return float64(must(measure.DirSize(dir)))
+	measure.Check(s.Close())
+	return float64(measure.Must(measure.DirSize(dir)))
 }
 
 func walk(s store.Reader, top node.ID) (nodes int) {
 	for _, err := range s.Walk(ctx, top) {
-		check(err)
+		measure.Check(err)
 		nodes++
 	}
 	return nodes
 }
 
 func verify(dir string) {
-	if report := must(hashrope.Verify(ctx, dir, hashrope.Options{}, hashrope.VerifyOptions{})); !report.OK {
+	if report := measure.Must(hashrope.Verify(ctx, dir, hashrope.Options{}, hashrope.VerifyOptions{})); !report.OK {
 		panic(report.Findings)
 	}
 }

@@ -24,7 +24,7 @@ type job struct {
 
 var jobs = map[string]func(job) measure.Figures{
 	"fill": fill, "read": read, "write until killed": writeUntilKilled,
-	"verify":   func(j job) measure.Figures { return withMemory("seconds", seconds(func() { verify(j.Dir) })) },
+	"verify":   func(j job) measure.Figures { return withMemory("seconds", measure.Seconds(func() { verify(j.Dir) })) },
 	"children": manyChildren, "runs": manyRuns, "payload": hugePayload, "turns": manyConversations,
 }
 
@@ -44,9 +44,9 @@ func (j job) load() measure.Load {
 }
 
 func fill(j job) measure.Figures {
-	s := must(hashrope.Open(j.Dir, hashrope.Options{}))
-	driven := must(j.load().Drive(64, func(n *node.Node) error { return s.Put(ctx, n) }))
-	f := withMemory("put", (driven.Seconds+seconds(func() { check(s.Close()) }))/driven.Nodes)
+	s := measure.Must(hashrope.Open(j.Dir, hashrope.Options{}))
+	driven := measure.Must(j.load().Drive(64, func(n *node.Node) error { return s.Put(ctx, n) }))
+	f := withMemory("put", (driven.Seconds+measure.Seconds(func() { measure.Check(s.Close()) }))/driven.Nodes)
 	f["p99"] = driven.Latencies.Quantile(0.99)
 	return f
 }
@@ -60,28 +60,28 @@ func read(j job) measure.Figures {
 		ids = append(ids, run[r.IntN(len(run))].ID())
 	}
 	var s *hashrope.Store
-	f := measure.Figures{"open": seconds(func() { s = must(hashrope.Open(j.Dir, hashrope.Options{})) })}
+	f := measure.Figures{"open": measure.Seconds(func() { s = measure.Must(hashrope.Open(j.Dir, hashrope.Options{})) })}
 	for _, name := range []string{"first get", "get"} {
-		f[name] = seconds(func() {
+		f[name] = measure.Seconds(func() {
 			for _, id := range ids {
-				must(s.Get(ctx, id))
+				measure.Must(s.Get(ctx, id))
 			}
 		}) / float64(len(ids))
 	}
-	stats := must(s.Stats(ctx))
+	stats := measure.Must(s.Stats(ctx))
 	f["nodes"], f["logical"], f["disk"] = float64(stats.Nodes), float64(stats.LogicalBytes), float64(stats.DiskBytes)
 	chain := workload.Tiny(*seed+1, uint64(j.To), 3000)
-	f["lone put"] = seconds(func() { putEach(s, chain) }) / float64(len(chain))
-	check(s.Close())
+	f["lone put"] = measure.Seconds(func() { putEach(s, chain) }) / float64(len(chain))
+	measure.Check(s.Close())
 	return f
 }
 
 // writeUntilKilled prints a line once the index is nearly as far behind as it gets before a flush.
 func writeUntilKilled(j job) measure.Figures {
-	s := must(hashrope.Open(j.Dir, hashrope.Options{}))
+	s := measure.Must(hashrope.Open(j.Dir, hashrope.Options{}))
 	var puts atomic.Int64
 	var once sync.Once
-	must(j.load().Drive(64, func(n *node.Node) error {
+	measure.Must(j.load().Drive(64, func(n *node.Node) error {
 		if puts.Add(1) > map[string]int64{"tiny": 120_000, "fleet": 60_000}[j.Workload] {
 			once.Do(func() { fmt.Println("ready") })
 		}
@@ -99,7 +99,7 @@ func scale(dir string) {
 		small, large int
 	}{{"tiny", 100, *scaleNodes / 1000}, {"fleet", 500, int(*scaleBytes / fleetRunBytes)}} {
 		for _, runs := range []int{w.small, w.large} {
-			check(os.RemoveAll(dir))
+			measure.Check(os.RemoveAll(dir))
 			columns = append(columns, scaleColumn(job{Dir: dir, Workload: w.name, To: runs}, w.small))
 		}
 	}
@@ -126,7 +126,7 @@ func scale(dir string) {
 
 func scaleColumn(j job, lastRuns int) measure.Figures {
 	spawn := func(name string, from, to int) measure.Figures {
-		return must(measure.Spawn(job{name, j.Dir, j.Workload, from, to}))
+		return measure.Must(measure.Spawn(job{name, j.Dir, j.Workload, from, to}))
 	}
 	f := spawn("fill", 0, j.To)
 	for name, value := range spawn("read", 0, j.To) {
@@ -138,14 +138,14 @@ func scaleColumn(j job, lastRuns int) measure.Figures {
 		f["last put"] = spawn("fill", j.To, j.To+lastRuns)["put"]
 	}
 
-	writer := must(measure.Command(job{"write until killed", j.Dir, j.Workload, 2 * j.To, 2*j.To + 100_000}))
-	out := bufio.NewReader(must(writer.StdoutPipe()))
-	check(writer.Start())
-	must(out.ReadString('\n'))
+	writer := measure.Must(measure.Command(job{"write until killed", j.Dir, j.Workload, 2 * j.To, 2*j.To + 100_000}))
+	out := bufio.NewReader(measure.Must(writer.StdoutPipe()))
+	measure.Check(writer.Start())
+	measure.Must(out.ReadString('\n'))
 	open := func(opts hashrope.Options) float64 {
 		var s *hashrope.Store
-		defer func() { check(s.Close()) }()
-		return seconds(func() { s = must(hashrope.Open(j.Dir, opts)) })
+		defer func() { measure.Check(s.Close()) }()
+		return measure.Seconds(func() { s = measure.Must(hashrope.Open(j.Dir, opts)) })
 	}
 	func() {
 		defer writer.Wait()         //nolint:errcheck // it is killed

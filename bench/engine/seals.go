@@ -14,7 +14,7 @@ import (
 )
 
 func stream(s *hashrope.Store, nodes iter.Seq[*node.Node]) (first, last *node.Node) {
-	must(s.ApplyStream(ctx, func(yield func(store.Op, error) bool) {
+	measure.Must(s.ApplyStream(ctx, func(yield func(store.Op, error) bool) {
 		for last = range nodes {
 			if first == nil {
 				first = last
@@ -28,32 +28,32 @@ func stream(s *hashrope.Store, nodes iter.Seq[*node.Node]) (first, last *node.No
 }
 
 func child(parent node.ID, kind node.Kind, payload any) *node.Node {
-	return must(node.New(node.Spec{Parent: parent, Kind: kind, Payload: must(canon.Marshal(payload))}))
+	return measure.Must(node.New(node.Spec{Parent: parent, Kind: kind, Payload: measure.Must(canon.Marshal(payload))}))
 }
 
 // seals times what follows one more put, in a small run and in a large one.
 func seals(dir string) {
 	private, _, err := seal.GenerateKey(nil, "bench")
-	signer := must(seal.ParseSigner([]byte(must(private, err))))
+	signer := measure.Must(seal.ParseSigner([]byte(measure.Must(private, err))))
 	measure.Table("Nodes", "Run seal after an append", "After a branch at the end", "Signed checkpoint")
 	for _, nodes := range []int{1000, 1_000_000} {
 		s := fresh(dir, hashrope.Options{})
 		root, tip := stream(s, workload.TinyChain(*seed, 0, nodes))
-		check(s.Close())
-		s = must(hashrope.Open(dir, hashrope.Options{}))
+		measure.Check(s.Close())
+		s = measure.Must(hashrope.Open(dir, hashrope.Options{}))
 		series := measure.Series{}
 		for i := range 201 {
 			f := measure.Figures{}
 			tip = child(tip.ID(), node.Note, map[string]int{"i": i})
-			check(s.Put(ctx, tip))
-			f["append"] = seconds(func() { must(s.Seal(ctx, root.ID())) })
+			measure.Check(s.Put(ctx, tip))
+			f["append"] = measure.Seconds(func() { measure.Must(s.Seal(ctx, root.ID())) })
 			tip = child(tip.Parent(), node.ToolCall, map[string]int{"i": i})
-			check(s.Put(ctx, tip))
-			f["branch"] = seconds(func() { must(s.Seal(ctx, root.ID())) })
-			f["checkpoint"] = seconds(func() { must(must(s.Checkpoint(ctx)).Sign(signer)) })
+			measure.Check(s.Put(ctx, tip))
+			f["branch"] = measure.Seconds(func() { measure.Must(s.Seal(ctx, root.ID())) })
+			f["checkpoint"] = measure.Seconds(func() { measure.Must(measure.Must(s.Checkpoint(ctx)).Sign(signer)) })
 			series.Add(f)
 		}
-		check(s.Close())
+		measure.Check(s.Close())
 		median := func(name string) string { return measure.Duration(series[name].Median()) }
 		measure.Row(fmt.Sprint(nodes), median("append"), median("branch"), median("checkpoint"))
 	}

@@ -94,6 +94,8 @@ func (a *app) engineOptions() hashrope.Options {
 // advise adds the next step to an error from opening an embedded store.
 func advise(err error) error {
 	switch {
+	case errors.Is(err, hashrope.ErrNoStore) && strings.Contains(err.Error(), "it is a file"):
+		return fmt.Errorf("%w\nthe address of an SQLite recording is sqlite:FILE", err)
 	case errors.Is(err, hashrope.ErrNoStore):
 		return fmt.Errorf("%w\nname a store with --store or HASHROPE_STORE, or make one with \"ropectl ingest FILE\"", err)
 	case errors.Is(err, hashrope.ErrLocked):

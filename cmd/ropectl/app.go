@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -20,10 +21,19 @@ type app struct {
 	stderr    io.Writer
 	storeFlag string
 	json      bool
+	printed   bool // something has gone to stdout
 }
 
 func newApp(ctx context.Context, stdout, stderr io.Writer) *app {
-	return &app{ctx: ctx, out: bufio.NewWriterSize(stdout, 64<<10), stdout: stdout, stderr: stderr}
+	a := &app{ctx: ctx, stdout: stdout, stderr: stderr}
+	a.out = bufio.NewWriterSize(a, 64<<10)
+	return a
+}
+
+// Write is what out flushes to.
+func (a *app) Write(p []byte) (int, error) {
+	a.printed = true
+	return a.stdout.Write(p)
 }
 
 // The headings under which the verbs are listed.
@@ -78,6 +88,13 @@ Exit status: 0 fine, 1 a check found damage or a difference, 2 the command faile
 			cmd.GroupID = group
 			root.AddCommand(cmd)
 		}
+	}
+	guardFlags(root)
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		if cmd.Flags().Changed("store") && a.storeFlag == "" {
+			return usageError(cmd, errors.New("--store is empty"))
+		}
+		return nil
 	}
 	return root
 }

@@ -17,7 +17,7 @@ import (
 
 func init() {
 	register(groupStart, func(a *app) *cobra.Command {
-		var opts transfer.IngestOptions
+		var flags chatFlags
 		var agents int
 		var seed uint64
 		cmd := &cobra.Command{
@@ -33,7 +33,7 @@ With no FILE, generated agents put their steps one at a time. Your own store is 
 				}
 				fill := func(s store.Store) error { return a.recordFleet(s, seed, agents) }
 				if len(args) > 0 {
-					input, err := findChatFiles(args)
+					input, err := flags.find(args)
 					if err != nil {
 						return err
 					}
@@ -45,14 +45,14 @@ With no FILE, generated agents put their steps one at a time. Your own store is 
 						for i, data := range piped {
 							input.files[i].Reader = bytes.NewReader(data)
 						}
-						_, err := a.ingest(s, input, opts)
+						_, err := a.ingest(s, input)
 						return err
 					}
 				}
 				return a.bench(fill)
 			},
 		}
-		addFieldFlag(cmd, &opts)
+		flags.add(cmd)
 		cmd.Flags().IntVar(&agents, "agents", 200, "number of generated agents")
 		cmd.Flags().Uint64Var(&seed, "seed", 1, "seed of the generated agents")
 		return cmd

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/hashrope/rope/internal/keyfile"
 )
 
 func init() {
@@ -18,6 +20,9 @@ func init() {
 			Args:  between(0, 0),
 			RunE: func(cmd *cobra.Command, _ []string) error {
 				opts, err := flags.options(a)
+				if err == nil {
+					err = a.checkOutput(output, append(flags.trust, flags.key, flags.key+keyfile.PublicSuffix, flags.custody)...)
+				}
 				if err != nil {
 					return err
 				}

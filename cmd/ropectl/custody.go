@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/mod/sumdb/note"
@@ -64,6 +66,9 @@ func (a *app) deposit(path string, r seal.Record, opts custody.Options) (int64, 
 	receipt, err := custody.Append(a.ctx, path, r, opts)
 	if receipt.Torn > 0 {
 		a.warn("%s ended in %s of an interrupted append, now kept in %s", path, count(receipt.Torn, "byte"), path+custody.TornSuffix)
+	}
+	if errors.Is(err, seal.ErrMismatch) && strings.Contains(err.Error(), "sign") {
+		err = fmt.Errorf("%w\nif another key has signed records there, name it with --trust FILE.pub", err)
 	}
 	return receipt.Record.Sequence, err
 }

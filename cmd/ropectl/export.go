@@ -5,7 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
+	"strings"
 
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
 	"github.com/spf13/cobra"
 
 	"github.com/hashrope/rope/internal/termtext"
@@ -27,7 +31,7 @@ func init() {
   chat     each run's conversation, in JSON Lines; what ingest read comes back
 
 Refs and budgets are in none of them; backup and merge carry those. With --json and
-no -o, the lines of ops and chat are the elements of one array.`,
+no -o, the lines of ops and chat are the elements of one array, which import does not read.`,
 			Args:              between(0, 1),
 			ValidArgsFunction: a.completeRuns,
 			RunE: func(cmd *cobra.Command, args []string) error {
@@ -37,11 +41,14 @@ no -o, the lines of ops and chat are the elements of one array.`,
 				case format == "subtree" && len(args) == 0:
 					return usageError(cmd, errors.New("a subtree manifest is of one RUN; --format ops or chat writes all runs"))
 				}
+				if err := a.checkOutput(output); err != nil {
+					return err
+				}
 				return a.withStore(reading, func(s store.Store) error { return a.export(s, args, format, output) })
 			},
 		}
 		cmd.Flags().StringVar(&format, "format", "subtree", "subtree, ops or chat")
-		cmd.Flags().StringVarP(&output, "output", "o", "", "write to `FILE` (default standard output)")
+		cmd.Flags().StringVarP(&output, "output", "o", "", "write to `FILE`, compressed if it ends in .gz or .zst (default standard output)")
 		cobra.CheckErr(cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"subtree", "ops", "chat"}, cobra.ShellCompDirectiveNoFileComp)))
 		return cmd
 	})
@@ -58,7 +65,7 @@ func (a *app) export(s store.Store, names []string, format, output string) error
 	toFile := output != "" && output != "-"
 	var report transfer.ExportReport
 	runs := 0
-	err := a.writeTo(output, func(w io.Writer) (err error) {
+	err := a.writeTo(output, compressed(output, func(w io.Writer) (err error) {
 		lines := &lineWriter{w: w, escape: !toFile && terminalWidth(a.stdout) > 0, array: !toFile && a.json && format != "subtree"}
 		if lines.escape || lines.array {
 			w = lines
@@ -75,7 +82,7 @@ func (a *app) export(s store.Store, names []string, format, output string) error
 			return err
 		}
 		return lines.end()
-	})
+	}))
 	if err != nil {
 		return err
 	}
@@ -88,6 +95,24 @@ func (a *app) export(s store.Store, names []string, format, output string) error
 	return a.print(fields{
 		"file": output, "format": format, "runs": runs, "refs_left_out": report.RefsLeft, "budget_records_left_out": report.BudgetRecordsLeft,
 	}, func() { a.line("wrote %s to %s", count(runs, "run"), output) })
+}
+
+// compressed returns write, compressing as a file of this name would be read.
+func compressed(name string, write func(io.Writer) error) func(io.Writer) error {
+	return func(w io.Writer) (err error) {
+		var z io.WriteCloser
+		switch strings.ToLower(filepath.Ext(name)) {
+		case ".gz":
+			z = gzip.NewWriter(w)
+		case ".zst":
+			if z, err = zstd.NewWriter(w); err != nil {
+				return err
+			}
+		default:
+			return write(w)
+		}
+		return errors.Join(write(z), z.Close())
+	}
 }
 
 // exportChats writes the given run, or else each one that has a conversation.

@@ -47,5 +47,7 @@ func (a *app) printGC(r store.GCReport, dryRun bool) {
 	for _, subtree := range r.Dropped {
 		a.line("%s  %s", short(subtree.Top), count(subtree.Nodes, "node"))
 	}
-	a.line("would erase %s", total)
+	if a.line("would erase %s", total); r.Unerased > 0 {
+		a.line("and would finish erasing %s that were dropped earlier", count(r.Unerased, "event"))
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -50,11 +51,16 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return exitOK
 	case errors.Is(err, errFound):
 		return exitFound
-	case errors.Is(err, context.Canceled) && ctx.Err() != nil:
-		fmt.Fprintln(stderr, "ropectl: interrupted")
-		return exitFailed
 	}
-	lines := strings.Split(strings.TrimRight(err.Error(), "\n"), "\n")
+	message := strings.TrimRight(err.Error(), "\n")
+	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
+		message = strings.ReplaceAll(message, context.Canceled.Error(), "interrupted")
+	}
+	if (a.json || slices.Contains(args, "--json")) && !a.printed {
+		document, _ := encodeJSON(fields{"ok": false, "error": message}, "  ") // strings always encode
+		fmt.Fprintf(stdout, "%s", document)
+	}
+	lines := strings.Split(message, "\n")
 	for i, line := range lines {
 		lines[i] = termtext.Escape(strings.ReplaceAll(line, "\t", "  "))
 	}

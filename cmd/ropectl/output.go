@@ -196,3 +196,6 @@ func ratio[A, B integer](whole A, part B) float64 {
 
 // short is the start of an id, which can be given back as a NODE.
 func short(id node.ID) string { return id.String()[:12] }
+
+// shortLabel keeps a label to what a line can hold. Its start can be given back as a RUN.
+func shortLabel(label string) string { return termtext.Truncate(label, 160) }

@@ -32,6 +32,9 @@ func init() {
 					return errors.New(`a proof needs --checkpoint FILE; "ropectl checkpoint" makes one`)
 				}
 				signed, err := readSmall(checkpoint)
+				if err == nil {
+					err = a.checkOutput(output, checkpoint)
+				}
 				if err != nil {
 					return err
 				}

@@ -23,7 +23,10 @@ func init() {
 			Short:             "Mark subtrees, or all runs past an age, for gc to erase",
 			ValidArgsFunction: a.completeRuns,
 			RunE: func(cmd *cobra.Command, args []string) error {
-				if (age == "") == (len(args) == 0) {
+				if undo && age != "" {
+					return usageError(cmd, errors.New("--undo takes NODEs, or none to take off every mark"))
+				}
+				if (age == "") == (len(args) == 0) && !undo {
 					return usageError(cmd, errors.New("prune needs either a NODE or --older-than"))
 				}
 				return a.withStore(accessFor(dryRun), func(s store.Store) error {
@@ -40,8 +43,7 @@ func init() {
 		}
 		cmd.Flags().StringVar(&age, "older-than", "", "mark each run whose newest event is older than this `age`, such as 30d or 12h")
 		cmd.Flags().BoolVar(&dryRun, "dry-run", false, "list what would be marked, and change nothing")
-		cmd.Flags().BoolVar(&undo, "undo", false, "take the mark off again")
-		cmd.MarkFlagsMutuallyExclusive("undo", "older-than")
+		cmd.Flags().BoolVar(&undo, "undo", false, "take the mark off again; with no NODE, off everything")
 		return cmd
 	})
 }
@@ -60,6 +62,13 @@ type pruneTarget struct {
 
 func (a *app) pruneTargets(s store.Store, names []string, age string) ([]pruneTarget, error) {
 	tops := []pruneTarget{}
+	if len(names) == 0 && age == "" {
+		for id, err := range store.Pruned(a.ctx, s) {
+			if names = append(names, id.String()); err != nil {
+				return nil, err
+			}
+		}
+	}
 	for _, name := range names {
 		id, err := a.resolve(s, name)
 		var n *node.Node
@@ -118,7 +127,7 @@ func (a *app) mark(s store.Store, tops []pruneTarget, undo bool) error {
 
 func (a *app) printPruned(tops []pruneTarget, dryRun, undo bool) {
 	for _, target := range tops {
-		a.line("%s", strings.TrimSpace(short(target.Top)+"  "+target.Label))
+		a.line("%s", strings.TrimSpace(short(target.Top)+"  "+shortLabel(target.Label)))
 	}
 	switch subtrees := count(len(tops), "subtree"); {
 	case dryRun:

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -19,6 +20,9 @@ func init() {
 			Args:              between(0, 1),
 			ValidArgsFunction: a.completeRuns,
 			RunE: func(_ *cobra.Command, args []string) error {
+				if limit < 0 {
+					return errors.New("--limit cannot be negative")
+				}
 				return a.withStore(reading, func(s store.Store) error { return a.listRuns(s, optional(args), limit) })
 			},
 		}
@@ -41,6 +45,7 @@ type runRow struct {
 	Attempt uint64      `json:"attempt"`
 	Nodes   int         `json:"nodes"`
 	Seal    node.Digest `json:"seal"`
+	Pruned  bool        `json:"pruned"`
 	Created time.Time   `json:"created,omitzero"`
 	Updated time.Time   `json:"updated,omitzero"`
 }
@@ -49,9 +54,18 @@ func (a *app) listRuns(s store.Store, prefix string, limit int) error {
 	const layout = "%-12s  %9s  %-12s  %-19s  %s"
 	rows, listed := list{a: a, key: "runs"}, 0
 	for run, err := range store.Runs(a.ctx, s, prefix) {
-		row := runRow{run.Label, run.Root, run.Attempt, run.Nodes, node.Digest{}, run.Created, run.Updated}
+		row := runRow{run.Label, run.Root, run.Attempt, run.Nodes, node.Digest{}, false, run.Created, run.Updated}
 		if err == nil {
 			row.Seal, err = store.Seal(a.ctx, s, run.Root)
+		}
+		var root *node.Node
+		if err == nil {
+			if root, err = s.Get(a.ctx, run.Root); err == nil {
+				row.Pruned = root.Meta().Pruned()
+			}
+		}
+		if errors.Is(err, store.ErrNotFound) { // erased since it was listed
+			continue
 		}
 		if err == nil && a.json {
 			err = rows.add(row)
@@ -63,8 +77,11 @@ func (a *app) listRuns(s store.Store, prefix string, limit int) error {
 			if listed == 1 {
 				a.line(layout, "ROOT", "NODES", "SEAL", "UPDATED", "LABEL")
 			}
-			if run.Attempt > 0 {
+			if run.Label = shortLabel(run.Label); run.Attempt > 0 {
 				run.Label += fmt.Sprintf(" (attempt %d)", run.Attempt)
+			}
+			if row.Pruned {
+				run.Label += " (pruned)"
 			}
 			a.line(layout, short(run.Root), number(run.Nodes), short(node.ID(row.Seal)), timestamp(run.Updated), run.Label)
 		}

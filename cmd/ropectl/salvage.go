@@ -13,7 +13,7 @@ func init() {
 			Short: "Copy what is intact in a damaged store to a new one, and list what is lost",
 			Long: `Copy what is intact in a damaged store to a new store in DIR, and list what is lost.
 
-The damaged store is left as it is. The exit status is 1 if anything was lost.`,
+The damaged store is left as it is. The exit status is 1 if damage was found.`,
 			Args: between(1, 1),
 			RunE: func(cmd *cobra.Command, args []string) error {
 				dir, err := a.directory(cmd)
@@ -25,7 +25,7 @@ The damaged store is left as it is. The exit status is 1 if anything was lost.`,
 				if bar.end(); err != nil {
 					return advise(err)
 				}
-				whole := len(r.LostNodes)+len(r.DamagedRuns)+len(r.LostRefs)+r.UnknownEvents == 0
+				whole := len(r.Findings) == 0
 				return a.printCheck(whole, r, func() { a.printSalvage(r, args[0], whole) })
 			},
 		}
@@ -53,7 +53,7 @@ func (a *app) printSalvage(r hashrope.SalvageReport, dir string, whole bool) {
 	}
 	a.line("copied %s in %s, and %s, to %s", count(r.Nodes, "node"), count(r.Runs, "run"), count(r.Refs, "ref"), dir)
 	if whole {
-		a.line("nothing is known to be lost")
+		a.line("no damage was found")
 	}
 }
 
@@ -61,5 +61,5 @@ func runName(run hashrope.RunName) string {
 	if run.Root.IsZero() {
 		return "the run that began at event " + number(run.Event)
 	}
-	return run.Label + " (" + short(run.Root) + ")"
+	return shortLabel(run.Label) + " (" + short(run.Root) + ")"
 }

@@ -74,7 +74,7 @@ func (a *app) tail(s tailer, opts hashrope.TailOptions, content bool) error {
 		}
 		switch {
 		case !a.json:
-			a.line("%s  %s  %-10s  %7s  %s", timestamp(e.Time), short(row.ID), row.Kind, size(row.Bytes), e.Label)
+			a.line("%s  %s  %-10s  %7s  %s", timestamp(e.Time), short(row.ID), row.Kind, size(row.Bytes), shortLabel(e.Label))
 		case opts.Follow:
 			var line []byte
 			if line, err = encodeJSON(row, ""); err == nil {

@@ -36,7 +36,7 @@ verify writes nothing. It exits 1 on a finding, and 2 if it could not check.`,
 			Args:              between(0, 1),
 			ValidArgsFunction: a.completeRuns,
 			RunE: func(cmd *cobra.Command, args []string) error {
-				if err := f.check(cmd, args); err != nil {
+				if err := f.check(args); err != nil {
 					return usageError(cmd, err)
 				}
 				if f.proof != "" {
@@ -68,12 +68,7 @@ verify writes nothing. It exits 1 on a finding, and 2 if it could not check.`,
 }
 
 // check refuses flags that would make verify check less than was asked.
-func (f *verifyFlags) check(cmd *cobra.Command, args []string) error {
-	for _, name := range []string{"file", "proof", "seal", "custody"} {
-		if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
-			return fmt.Errorf("--%s is empty", name)
-		}
-	}
+func (f *verifyFlags) check(args []string) error {
 	switch signed := f.proof != "" || f.custody != "" || len(f.checkpoints) > 0; {
 	case len(args) > 0 && args[0] == "":
 		return errors.New("RUN is empty")

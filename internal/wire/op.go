@@ -23,7 +23,8 @@ type patchMeta struct {
 }
 
 type drop struct {
-	Top node.ID `json:"top"`
+	Top      node.ID `json:"top"`
+	IfPruned node.ID `json:"if_pruned,omitzero"`
 }
 
 // AppendOp appends an operation and a line feed. Bases are used as by AppendNode.

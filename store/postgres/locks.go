@@ -111,7 +111,9 @@ func footprintOf(ops []store.Op) (f footprint) {
 		case store.PatchMeta:
 			f.nodes, f.rereads = append(f.nodes, op.Node), append(f.rereads, op.Node)
 		case store.Drop:
-			f.nodes = append(f.nodes, op.Top)
+			if f.nodes = append(f.nodes, op.Top); !op.IfPruned.IsZero() {
+				f.nodes, f.rereads = append(f.nodes, op.IfPruned), append(f.rereads, op.IfPruned)
+			}
 		case store.SetRef:
 			f.nodes, f.refs = append(f.nodes, op.Node), append(f.refs, op.Name)
 		case store.CheckRef:

@@ -121,10 +121,31 @@ func BuildRopectl(dir string) (string, error) {
 func Main(run func(dir string) error) {
 	dir, err := os.MkdirTemp("", "hashrope-bench-")
 	if err == nil {
+		defer os.RemoveAll(dir) //nolint:errcheck // only after a panic
 		err = errors.Join(run(dir), os.RemoveAll(dir))
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
+		os.Exit(1) //nolint:gocritic // the directory is gone
 	}
+}
+
+// Check panics on an error: a benchmark that meets one has nothing to report.
+func Check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+// Must is Check for a call with a result.
+func Must[T any](v T, err error) T {
+	Check(err)
+	return v
+}
+
+// Seconds returns how long work takes.
+func Seconds(work func()) float64 {
+	start := time.Now()
+	work()
+	return time.Since(start).Seconds()
 }
