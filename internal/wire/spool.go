@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 )
 
 // SpoolMemory is the most that a Spool keeps in memory.
@@ -28,6 +29,9 @@ func SpoolOf(text []byte) *Spool { return &Spool{tail: text} }
 
 func (s *Spool) Write(p []byte) (int, error) {
 	if len(s.tail)+len(p) <= SpoolMemory {
+		if cap(s.tail)-len(s.tail) < len(p) { // append alone would copy a large one five times over
+			s.tail = slices.Grow(s.tail, max(len(p), len(s.tail)))
+		}
 		s.tail = append(s.tail, p...)
 		return len(p), nil
 	}

@@ -1,7 +1,6 @@
 package remote
 
 import (
-	"slices"
 	"sync"
 
 	"github.com/hashrope/rope/internal/wire"
@@ -27,28 +26,26 @@ func (r *recent) clear() {
 	r.tips, r.bytes, r.last = nil, 0, wire.Bases{}
 }
 
-func (r *recent) under(parent node.ID) wire.Bases {
+// under returns the bases for a child of parent, and whether they are of its own chain.
+func (r *recent) under(parent node.ID) (wire.Bases, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if bases, ok := r.tips[parent]; ok {
-		return bases
+		return bases, true
 	}
-	return r.last
+	return r.last, false
 }
 
-// advance moves a tip from parent to the last node that a committed batch put.
-func (r *recent) advance(parent node.ID, ops []store.Op, bases wire.Bases) {
-	for _, op := range slices.Backward(ops) {
-		if put, ok := op.(store.Put); ok {
-			r.move(parent, put.Node.ID(), bases)
-			return
-		}
+// advance moves the tips that a committed batch has extended.
+func (r *recent) advance(list []chain) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, c := range list {
+		r.move(c.from, c.tip, c.bases)
 	}
 }
 
 func (r *recent) move(from, to node.ID, bases wire.Bases) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	r.remove(from)
 	r.remove(to)
 	r.bytes += cost(bases)
@@ -80,11 +77,41 @@ func cost(bases wire.Bases) (bytes int) {
 	return bytes
 }
 
-func firstParent(ops []store.Op) node.ID {
-	for _, op := range ops {
-		if put, _ := op.(store.Put); put.Node != nil {
-			return put.Node.Parent()
-		}
+// chains chooses the bases for each put of one batch. They are always nodes that are
+// stored, or the latest of their kinds in the batch, for those are what the server can find.
+type chains struct {
+	recent *recent // if nil, the batch stands alone and is taken as one chain
+	list   []chain
+	leans  bool // it may name stored nodes as bases
+}
+
+// chain is consecutive puts, each a child of the one before.
+type chain struct {
+	from, tip node.ID
+	bases     wire.Bases
+}
+
+func (c *chains) basesFor(op store.Op) *wire.Bases {
+	put, _ := op.(store.Put)
+	if put.Node == nil {
+		return nil
 	}
-	return node.ID{}
+	if n, parent := len(c.list), put.Node.Parent(); n == 0 || c.recent != nil && c.list[n-1].tip != parent {
+		c.list = append(c.list, chain{from: parent, bases: c.start(parent)})
+	}
+	last := &c.list[len(c.list)-1]
+	last.tip = put.Node.ID()
+	return &last.bases
+}
+
+func (c *chains) start(parent node.ID) wire.Bases {
+	if c.recent == nil {
+		return wire.Bases{}
+	}
+	bases, known := c.recent.under(parent)
+	if !known && len(c.list) > 0 {
+		return c.list[len(c.list)-1].bases
+	}
+	c.leans = c.leans || bases != wire.Bases{}
+	return bases
 }

@@ -58,6 +58,7 @@ type Store struct {
 	info   atomic.Pointer[wire.Info]
 	epoch  atomic.Pointer[string] // one that the server has sent
 	recent recent
+	puts   putQueue
 }
 
 var _ interface {

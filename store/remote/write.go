@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"net/http"
+	"sync"
 
 	"github.com/hashrope/rope/internal/wire"
 	"github.com/hashrope/rope/node"
@@ -26,16 +27,14 @@ func (s *Store) Apply(ctx context.Context, ops ...store.Op) (store.Receipt, erro
 			}
 		}
 	}
-	parent := firstParent(ops)
-	bases := s.recent.under(parent)
-	leans := bases != wire.Bases{}
-	receipt, err := s.commit(ctx, all, &bases)
-	if leans && (failedWith(err, wire.ErrNoBase) || failedWith(err, wire.ErrTooLarge)) {
-		bases = wire.Bases{}
-		receipt, err = s.commit(ctx, all, &bases)
+	c := &chains{recent: &s.recent}
+	receipt, err := s.commit(ctx, all, c)
+	if c.leans && (failedWith(err, wire.ErrNoBase) || failedWith(err, wire.ErrTooLarge)) {
+		c = new(chains)
+		receipt, err = s.commit(ctx, all, c)
 	}
 	if err == nil {
-		s.recent.advance(parent, ops, bases)
+		s.recent.advance(c.list)
 	}
 	return receipt, err
 }
@@ -48,20 +47,7 @@ func failedWith(err, cause error) bool {
 // ApplyStream implements store.Streamer. It reads the whole sequence into a spool
 // before it sends any, so other writers do not wait for the sequence.
 func (s *Store) ApplyStream(ctx context.Context, ops iter.Seq2[store.Op, error]) (store.Receipt, error) {
-	return s.commit(ctx, ops, new(wire.Bases))
-}
-
-// Put implements store.Store. A put is safe to repeat and has no receipt to get
-// wrong, so it also carries on across a restart of the server.
-func (s *Store) Put(ctx context.Context, n *node.Node) error {
-	_, err := s.Apply(ctx, store.Put{Node: n})
-	if errors.Is(err, wire.ErrForgotten) {
-		if _, againErr := s.Apply(ctx, store.Put{Node: n}); againErr != nil {
-			return errors.Join(err, againErr)
-		}
-		return nil
-	}
-	return err
+	return s.commit(ctx, ops, new(chains))
 }
 
 // PatchMeta implements store.Store.
@@ -70,19 +56,18 @@ func (s *Store) PatchMeta(ctx context.Context, id node.ID, patch node.Meta) erro
 	return err
 }
 
-// commit encodes a batch and sends it. Only one that starts with no bases can be streamed.
-func (s *Store) commit(ctx context.Context, ops iter.Seq2[store.Op, error], bases *wire.Bases) (receipt store.Receipt, err error) {
-	canStream := *bases == wire.Bases{}
+// commit encodes a batch and sends it. One that leans on stored nodes cannot be streamed.
+func (s *Store) commit(ctx context.Context, ops iter.Seq2[store.Op, error], c *chains) (receipt store.Receipt, err error) {
 	r := request{method: http.MethodPost, path: "batch", body: &wire.Spool{Dir: s.opts.SpoolDir}, bodyType: wire.TypeLines}
 	defer func() { _ = r.body.Close() }() // the batch's fate does not depend on that
-	if err := s.encode(ctx, r.body, ops, bases); err != nil {
+	if err := s.encode(ctx, r.body, ops, c); err != nil {
 		return receipt, err
 	}
 	err = wire.ErrTooLarge
 	if r.body.Len() <= s.info.Load().MaxBatchBytes {
 		receipt, err = s.deliver(ctx, r)
 	}
-	if !canStream || !failedWith(err, wire.ErrTooLarge) {
+	if c.leans || !failedWith(err, wire.ErrTooLarge) {
 		return receipt, err
 	}
 	if err := s.greet(ctx, false); err != nil { // better to learn of an old epoch or a limit before the upload
@@ -95,17 +80,21 @@ func (s *Store) commit(ctx context.Context, ops iter.Seq2[store.Op, error], base
 	return s.deliver(ctx, r)
 }
 
-func (s *Store) encode(ctx context.Context, body *wire.Spool, ops iter.Seq2[store.Op, error], bases *wire.Bases) error {
+var lineBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
+func (s *Store) encode(ctx context.Context, body *wire.Spool, ops iter.Seq2[store.Op, error], c *chains) error {
 	if err := s.usable(ctx); err != nil {
 		return err
 	}
-	line := make([]byte, 0, 2048)
+	buffer := lineBuffers.Get().(*[32 << 10]byte)
+	defer lineBuffers.Put(buffer)
+	line := buffer[:0]
 	for op, err := range ops {
 		if err == nil {
 			err = s.usable(ctx)
 		}
 		if err == nil {
-			line, err = wire.AppendOp(line[:0], op, bases)
+			line, err = wire.AppendOp(line[:0], op, c.basesFor(op))
 		}
 		if err == nil {
 			_, err = body.Write(line)
