@@ -173,6 +173,7 @@ var afterRecovery = func() (ops []store.Op) {
 // check holds a disk to the promises, as a reader, a writer and an auditor would find it.
 func (sc *scenario) check(disk *simfs.FS, p promises) error {
 	opts := cramped(disk)
+	opts.CacheBytes = 4 << 20
 	verify := func() error {
 		report, err := Verify(ctx, testDir, opts, VerifyOptions{})
 		if err == nil && !report.OK {

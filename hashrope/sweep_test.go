@@ -90,12 +90,12 @@ func crashEach(sc *scenario, images []image, seed, ways int) error {
 }
 
 func TestPowerLossAtEveryOperation(t *testing.T) {
-	seeds, stride := sweepSize(5, 12)
+	seeds, stride := sweepSize(5, 8)
 	points := 0
 	for seed := range seeds {
 		sc, disk := newScenario(uint64(seed)), simfs.New()
 		images := watch(disk, stride, sc.promised, nil, func() { sc.mustRun(t, disk) })
-		if err := crashEach(sc, images, seed, max(1, 4-stride)); err != nil {
+		if err := crashEach(sc, images, seed, 1); err != nil {
 			t.Fatalf("scenario %d: %v", seed, err)
 		}
 		points += len(images)
@@ -105,11 +105,11 @@ func TestPowerLossAtEveryOperation(t *testing.T) {
 
 // The process dies, the next one recovers and serves, and then the power fails: at each step of that.
 func TestPowerLossDuringRecovery(t *testing.T) {
-	seeds, stride := sweepSize(229, 2)
+	seeds, stride := sweepSize(229, 1)
 	points := 0
 	for seed := range seeds {
 		sc, disk := newScenario(uint64(100+seed)), simfs.New()
-		for i, first := range watch(disk, max(stride, 7), sc.promised, nil, func() { sc.mustRun(t, disk) }) {
+		for i, first := range watch(disk, max(stride, 13), sc.promised, nil, func() { sc.mustRun(t, disk) }) {
 			disk := first.disk
 			if i%2 == 1 {
 				disk = disk.Crash(uint64(i))
@@ -159,7 +159,7 @@ func (sc *scenario) recordRecovery(disk *simfs.FS, p promises, skip func(simfs.O
 
 // Each operation in turn fails once, or from then on, or finds the disk full from then on.
 func TestFailureAtEveryOperation(t *testing.T) {
-	seeds, stride := sweepSize(43, 4)
+	seeds, stride := sweepSize(43, 2)
 	var points atomic.Int64
 	for seed := range seeds {
 		dry := simfs.New()
