@@ -10,7 +10,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/hashrope/rope/internal/wire"
+	"github.com/hashrope/rope/internal/netrule"
 )
 
 // The reasons for which an address is refused.
@@ -43,7 +43,7 @@ func (o Options) permitTCP(host string) error {
 	switch {
 	case o.Token == "":
 		return ErrNeedsToken
-	case o.TLS == nil && !wire.IsLoopback(host):
+	case o.TLS == nil && !netrule.IsLoopback(host):
 		return ErrNeedsTLS
 	}
 	return nil
@@ -51,7 +51,7 @@ func (o Options) permitTCP(host string) error {
 
 // permit says why the server must not answer on an address.
 func (o Options) permit(address net.Addr) error {
-	if err := wire.CheckToken(o.Token); err != nil {
+	if err := netrule.CheckToken(o.Token); err != nil {
 		return err
 	}
 	if address.Network() == "unix" && !isAbstract(address.String()) {

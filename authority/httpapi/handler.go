@@ -18,6 +18,7 @@ import (
 	"strings"
 
 	"github.com/hashrope/rope/authority"
+	"github.com/hashrope/rope/internal/netrule"
 )
 
 const (
@@ -78,7 +79,7 @@ func NewHandler(a *authority.Authority, opts Options) (http.Handler, error) {
 		if c.Submitter == "" {
 			return nil, fmt.Errorf("credential %d has no submitter", i+1)
 		}
-		if len(c.Token) < MinToken || strings.ContainsFunc(c.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		if len(c.Token) < MinToken || netrule.CheckToken(c.Token) != nil {
 			return nil, fmt.Errorf("the token of %q must be at least %d characters of printable ASCII, without spaces", c.Submitter, MinToken)
 		}
 		if other := h.identify(c.Token); other != nil {

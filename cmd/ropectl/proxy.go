@@ -18,7 +18,7 @@ import (
 
 	"github.com/hashrope/rope/govern"
 	"github.com/hashrope/rope/govern/proxy"
-	"github.com/hashrope/rope/internal/wire"
+	"github.com/hashrope/rope/internal/netrule"
 	"github.com/hashrope/rope/server"
 	"github.com/hashrope/rope/store"
 	"github.com/hashrope/rope/store/memory"
@@ -133,7 +133,7 @@ func listenForAgents(ctx context.Context, address, token string, secure *tls.Con
 	switch host, _, err := net.SplitHostPort(address); {
 	case err != nil:
 		return nil, fmt.Errorf("--listen %s is not HOST:PORT", address)
-	case !wire.IsLoopback(host) && (token == "" || secure == nil):
+	case !netrule.IsLoopback(host) && (token == "" || secure == nil):
 		return nil, fmt.Errorf("listen on %s: beyond loopback the proxy needs a token and TLS, since it hands out stored answers\n"+
 			"listen on 127.0.0.1, or set %s and give --tls-cert and --tls-key", address, proxyTokenVariable)
 	}

@@ -15,7 +15,7 @@ import (
 	"strings"
 
 	"github.com/hashrope/rope/govern"
-	"github.com/hashrope/rope/internal/wire"
+	"github.com/hashrope/rope/internal/netrule"
 )
 
 // HeaderToken carries the proxy's own token, since Authorization is the upstream's.
@@ -31,7 +31,7 @@ const minToken = 2 * minSecret
 // Unless there is one and the request came over TLS, its peer and its Host must both
 // be loopback. Requests that a web page of another origin makes are always refused.
 func (p *Proxy) Handler(upstream, token string) (http.Handler, error) {
-	if err := wire.CheckToken(token); err != nil {
+	if err := netrule.CheckToken(token); err != nil {
 		return nil, err
 	}
 	if token != "" && len(token) < minToken {
@@ -77,10 +77,10 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 // reach loopback directly or under a name of their own.
 func (h *handler) permit(req *http.Request) *failure {
 	if req.TLS == nil || h.token == "" {
-		if peer, _, err := net.SplitHostPort(req.RemoteAddr); err == nil && !wire.IsLoopback(peer) {
+		if peer, _, err := net.SplitHostPort(req.RemoteAddr); err == nil && !netrule.IsLoopback(peer) {
 			return forbidden.errorf("without a token and TLS the proxy answers only this machine")
 		}
-		if !wire.IsLoopback((&url.URL{Host: req.Host}).Hostname()) {
+		if !netrule.IsLoopback((&url.URL{Host: req.Host}).Hostname()) {
 			return forbidden.errorf("without a token and TLS the Host must be localhost or a loopback address")
 		}
 	}

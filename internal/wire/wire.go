@@ -4,8 +4,6 @@ package wire
 
 import (
 	"crypto/rand"
-	"errors"
-	"net/netip"
 	"strconv"
 	"strings"
 	"time"
@@ -52,12 +50,6 @@ func EpochOf(batchID string) (Epoch, error) {
 		}
 	}
 	return Epoch{}, Invalidf("%s must be the value of %s, a dot and random text, in at most 128 bytes", HeaderBatch, HeaderEpoch)
-}
-
-// IsLoopback reports whether a host, without a port, is this machine.
-func IsLoopback(host string) bool {
-	ip, err := netip.ParseAddr(host)
-	return strings.EqualFold(host, "localhost") || err == nil && ip.IsLoopback()
 }
 
 // Info describes a server.
@@ -120,12 +112,4 @@ type Progress struct {
 type ProofRequest struct {
 	Node       node.ID `json:"node"`
 	Checkpoint []byte  `json:"checkpoint"`
-}
-
-// CheckToken refuses a token that would not survive in a header, and does not repeat it.
-func CheckToken(token string) error {
-	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return errors.New("a token is printable ASCII without spaces or line ends")
-	}
-	return nil
 }

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hashrope/rope/internal/wire"
+	"github.com/hashrope/rope/internal/netrule"
 )
 
 // target is where a server is.
@@ -33,7 +33,7 @@ func parseAddress(address string) (target, error) {
 		return target{}, errors.New("the address of a server is unix:SOCKET, https://HOST:PORT or http://HOST:PORT")
 	case strings.ContainsAny(address, "@?#"):
 		return target{}, errors.New("the address of a server has no user, password or query; the token is given apart")
-	case u.Scheme == "http" && !wire.IsLoopback(u.Hostname()):
+	case u.Scheme == "http" && !netrule.IsLoopback(u.Hostname()):
 		return target{}, fmt.Errorf("%s would send the token in the clear; use https, except on loopback", address)
 	}
 	t, port := target{network: "tcp", base: strings.TrimRight(u.String(), "/") + "/v1/"}, "80"

@@ -20,6 +20,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hashrope/rope/internal/netrule"
 	"github.com/hashrope/rope/internal/wire"
 	"github.com/hashrope/rope/store"
 )
@@ -74,7 +75,7 @@ var _ interface {
 // loopback only, "http://HOST:PORT". It fails at once if nothing listens there.
 func Open(ctx context.Context, address string, opts Options) (*Store, error) {
 	target, err := parseAddress(address)
-	if err = cmp.Or(err, wire.CheckToken(opts.Token)); err != nil {
+	if err = cmp.Or(err, netrule.CheckToken(opts.Token)); err != nil {
 		return nil, err
 	}
 	opts.RetryFor = cmp.Or(opts.RetryFor, 15*time.Second)
