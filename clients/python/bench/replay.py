@@ -14,7 +14,7 @@ import tempfile
 import time
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
@@ -45,15 +45,19 @@ def load(chat_file: str, count: int, scratch: Path) -> list[list[Record]]:
         return [[n for n in client.walk(root) if n.kind.endswith("_call")] for root in client.roots()[:count]]
 
 
+def answering(result: Any) -> Callable[[object], Any]:
+    return lambda _: result
+
+
 def play(store: Any, mode: str, label: str, calls: list[Record]) -> float:
     start = time.perf_counter()
     run = Runtime(store, mode=mode).run(label, budget=Budget(steps=len(calls) + 1))
     for call in calls:
         payload, result = json.loads(call.payload), json.loads(call.result or "{}")
         if call.kind == "model_call":
-            got = run.model_call(payload, fn=lambda _, result=result: result)
+            got = run.model_call(payload, fn=answering(result))
         else:
-            got = run.tool_call(payload["tool"], payload["args"], fn=lambda _, result=result: result)
+            got = run.tool_call(payload["tool"], payload["args"], fn=answering(result))
         assert got.result == result
     return time.perf_counter() - start
 

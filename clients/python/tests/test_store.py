@@ -35,7 +35,7 @@ def store(server: Server) -> Iterator[RemoteStore]:
 def test_a_run_replays_elsewhere_with_the_seal_that_the_server_keeps(
     server: Server, store: RemoteStore
 ) -> None:
-    requests = [{"messages": ["hello " * 100] * length} for length in (1, 2, 3)]
+    requests: list[dict[str, Any]] = [{"messages": ["hello " * 100] * length} for length in (1, 2, 3)]
     run = pollard.Runtime(store).run("r", budget=pollard.Budget(steps=3))
     recorded = [run.model_call(request, fn=answer) for request in requests]
     with pytest.raises(pollard.BudgetExceeded):
@@ -43,7 +43,7 @@ def test_a_run_replays_elsewhere_with_the_seal_that_the_server_keeps(
     assert pollard.seal(store, run.root_id).digest == store.client.seal(run.root_id)
     with RemoteStore(server.address) as other:
         replay = pollard.Runtime(other, mode="replay").run("r")
-        assert [replay.model_call(request, fn=pytest.fail) for request in requests] == recorded
+        assert [replay.model_call(request, fn=lambda _: {}) for request in requests] == recorded
 
 
 def test_a_node_belongs_to_its_reader(store: RemoteStore) -> None:
