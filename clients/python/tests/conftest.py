@@ -28,8 +28,10 @@ class Server:
 
     def start(self, *flags: str, token: str = "") -> None:
         command = [os.environ.get("ROPECTL", "ropectl"), "serve", "--store", str(self.directory / "store")]
+        if "--listen" not in flags:
+            command += ["--listen", f"unix:{self.socket}"]
         self._process = subprocess.Popen(
-            [*command, "--listen", f"unix:{self.socket}", *flags],
+            [*command, *flags],
             stdout=subprocess.PIPE,
             text=True,
             env=os.environ | {"HASHROPE_TOKEN": token},
