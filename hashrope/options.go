@@ -71,8 +71,9 @@ func (o Options) withDefaults() (Options, error) {
 
 // The caches' shares of CacheBytes, in sixteenths.
 const (
-	indexShare    = 4
-	eventShare    = 5
+	indexShare    = 3
+	filterShare   = 2
+	eventShare    = 4
 	textShare     = 6
 	locationShare = 1
 )
@@ -85,5 +86,8 @@ func (o Options) log() segment.Options {
 
 func (o Options) index() index.Options {
 	// Pebble takes its memtables out of the cache.
-	return index.Options{FS: o.FS, Logger: o.Logger, CacheBytes: int64(max(o.cache(indexShare), 1<<20)), FlushKeys: o.IndexBufferKeys}
+	return index.Options{
+		FS: o.FS, Logger: o.Logger, FlushKeys: o.IndexBufferKeys,
+		CacheBytes: int64(max(o.cache(indexShare), 1<<20)), FilterBytes: o.cache(filterShare),
+	}
 }

@@ -41,9 +41,10 @@ const (
 
 // Options configures an Index. All fields are required.
 type Options struct {
-	FS         disk.FS
-	Logger     *slog.Logger
-	CacheBytes int64
+	FS          disk.FS
+	Logger      *slog.Logger
+	CacheBytes  int64
+	FilterBytes int
 	// FlushKeys is the number of changed keys at which a flush starts. So does
 	// 512 times as much Layer.Work. Twice either makes publishers wait.
 	FlushKeys int
@@ -62,7 +63,8 @@ type Index struct {
 
 	mu           sync.RWMutex
 	open, frozen *Layer
-	mark         Mark   // of all that is published
+	mark         Mark // of all that is published
+	filter       filter
 	stored       uint64 // events that Pebble describes
 }
 
@@ -130,6 +132,7 @@ func (ix *Index) publish(add func(to, from *Layer), l *Layer, mark *Mark) {
 func (ix *Index) flushAside() {
 	go func() {
 		defer ix.flushing.Unlock()
+		ix.startFilter()
 		ix.flush()
 	}()
 }
@@ -182,6 +185,7 @@ func (ix *Index) flush() {
 	ix.open, ix.frozen = NewLayer(), layer
 	ix.mu.Unlock()
 
+	ix.filter.addLayer(layer)
 	if ix.db == nil {
 		db, err := pebble.Open(ix.dir, ix.pebbleOptions())
 		if ix.db = db; err != nil {

@@ -15,7 +15,7 @@ import (
 )
 
 func open(fs *simfs.FS, mode index.Mode) *index.Index {
-	ix, err := index.Open("/index", mode, index.Options{FS: fs, Logger: slog.New(slog.DiscardHandler), CacheBytes: 1 << 20, FlushKeys: 700})
+	ix, err := index.Open("/index", mode, index.Options{FS: fs, Logger: slog.New(slog.DiscardHandler), CacheBytes: 1 << 20, FilterBytes: 1 << 10, FlushKeys: 700})
 	if err != nil {
 		panic(err)
 	}

@@ -67,6 +67,8 @@ func (ix *Index) pebbleOptions() *pebble.Options {
 		// Our batches are larger than this, so Pebble sorts each and skips the memtable.
 		MemTableSize:          256 << 10,
 		L0StopWritesThreshold: math.MaxInt32,
+		// The filter keeps most lookups out of Pebble, so a few more levels cost less than merging them would.
+		L0CompactionThreshold: 8,
 		DisableTableStats:     true,
 		EventListener: &pebble.EventListener{
 			// The default ends the process.
@@ -74,10 +76,22 @@ func (ix *Index) pebbleOptions() *pebble.Options {
 			BackgroundError: fs.setDamage,
 		},
 	}
+	o.Experimental.SpanPolicyFunc = splitByKind
 	o.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	// The keys are hashes and packed numbers, which do not compress.
 	o.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	return o
+}
+
+// splitByKind gives the family keys tables of their own. They come nearly in order,
+// and so need not be written again each time that the hashed keys are merged.
+func splitByKind(start []byte) (_ pebble.SpanPolicy, end []byte, _ error) {
+	for _, boundary := range [...]byte{familyKey, familyKey + 1} {
+		if len(start) == 0 || start[0] < boundary {
+			return pebble.SpanPolicy{}, []byte{boundary}, nil
+		}
+	}
+	return pebble.SpanPolicy{}, nil, nil
 }
 
 type pebbleLogger struct {

@@ -18,6 +18,7 @@ type View struct {
 	// caller changes; the index's open layer; and the one being flushed.
 	layers [5]*Layer
 	iter   *pebble.Iterator
+	filter filter
 	stored uint64 // no event after this one is known only to Pebble
 	// Size is the number of events that were published when the view was made.
 	Size uint64
@@ -29,6 +30,7 @@ func (ix *Index) View(over ...*Layer) *View {
 	v := views.Get().(*View)
 	ix.mu.RLock()
 	v.ix, v.layers, v.stored, v.Size = ix, [...]*Layer{3: ix.open, ix.frozen}, ix.stored, ix.mark.Log.Size
+	v.filter = ix.filter
 	ix.mu.RUnlock()
 	copy(v.layers[:3], over)
 	return v
