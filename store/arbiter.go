@@ -96,10 +96,9 @@ func LedgerHolds(ctx context.Context, r Reader) (holds []Hold, _ error) {
 // returns how many records changed it. It commits in several batches, and is safe to
 // repeat, after an error or when src has spent more. If src keeps no ledger it does nothing.
 func CopyLedger(ctx context.Context, dst Store, src Reader) (merged int, _ error) {
-	if _, ok := src.(Arbiter); !ok {
-		return 0, nil
-	}
+	viewed := false
 	err := viewLedger(ctx, src, func(v arbiter.View, now time.Time) error {
+		viewed = true
 		var part []arbiter.Record
 		flush := func() error {
 			if len(part) == 0 {
@@ -121,5 +120,8 @@ func CopyLedger(ctx context.Context, dst Store, src Reader) (merged int, _ error
 		}
 		return flush()
 	})
+	if !viewed && errors.Is(err, errors.ErrUnsupported) {
+		return 0, nil
+	}
 	return merged, err
 }

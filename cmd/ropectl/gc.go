@@ -36,8 +36,11 @@ func init() {
 }
 
 func (a *app) printGC(r store.GCReport, dryRun bool) {
-	for _, kept := range r.Kept {
+	for _, kept := range r.Kept[:min(len(r.Kept), listed)] {
 		a.line("%s is pruned, but %s keeps node %s and its ancestors", short(kept.Pruned), kept.By, short(kept.Node))
+	}
+	if more := len(r.Kept) - listed; more > 0 {
+		a.line("and %s; --json lists all", count(more, "more hold"))
 	}
 	total := count(r.Nodes, "node") + " in " + count(len(r.Dropped), "subtree")
 	if !dryRun {
