@@ -53,7 +53,9 @@ const valueHead = 32 + 1 + 8 + 4
 
 func nodeKey(id node.ID) []byte { return append([]byte{'n'}, id[:]...) }
 
-func childPrefix(parent node.ID) []byte { return append(append(make([]byte, 0, 66), 'c'), parent[:]...) }
+func childPrefix(parent node.ID) []byte {
+	return append(append(make([]byte, 0, 66), 'c'), parent[:]...)
+}
 
 func childKey(n *node.Node) []byte {
 	id := n.ID()

@@ -23,7 +23,9 @@ func (b *bench) plot(path string) {
 	}
 	const left, right, top, bottom, lowest, highest = 70.0, 540.0, 50.0, 340.0, 4, 9
 	x := func(n int) float64 { return left + (right-left)*math.Log2(float64(n/turns[0]))/float64(len(turns)-1) }
-	y := func(size float64) float64 { return bottom - (bottom-top)*(math.Log10(max(size, 1e4))-lowest)/(highest-lowest) }
+	y := func(size float64) float64 {
+		return bottom - (bottom-top)*(math.Log10(max(size, 1e4))-lowest)/(highest-lowest)
+	}
 
 	var svg strings.Builder
 	text := func(x, y float64, anchor, colour, s string) {

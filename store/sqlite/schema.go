@@ -92,3 +92,13 @@ func (s *Store) BudgetRecords(ctx context.Context) (total int, err error) {
 	})
 	return total, err
 }
+
+// DiskBytes returns the size of the database, with what its write-ahead log holds folded in.
+func (s *Store) DiskBytes(ctx context.Context) (bytes int64, err error) {
+	err = s.reader.use(ctx, func(c *conn) error {
+		n, err := c.count(`SELECT page_count * page_size FROM pragma_page_count, pragma_page_size`)
+		bytes = int64(n)
+		return err
+	})
+	return bytes, err
+}
