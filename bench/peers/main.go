@@ -76,6 +76,9 @@ func (b *bench) run(t trial) (figures measure.Figures) {
 	return figures
 }
 
+// patience is the seconds past which a trial's puts are not repeated.
+const patience = 30
+
 // speed prints the table of one workload. The stores take turns, so that drift hits all alike.
 func (b *bench) speed(t trial) {
 	if !chosen(nameOf(t.Workload), false) {
@@ -90,7 +93,9 @@ func (b *bench) speed(t trial) {
 		sync, b.err = measure.SyncFloor(b.dir, 300, 4000)
 		floors.Add(measure.Figures{"sync": sync, "hash": measure.HashFloor()})
 		for t.Engine = range engines {
-			series[t.Engine].Add(b.run(t))
+			if first := series[t.Engine]; first["nodes"].Median() <= patience*first["rate"].Median() {
+				series[t.Engine].Add(b.run(t))
+			}
 		}
 	}
 	ours, sync := series[0], floors["sync"]

@@ -34,8 +34,8 @@ func (s Samples) Median() float64 { return s.Quantile(0.5) }
 
 // Spread returns half the range, as a percentage of the median.
 func (s Samples) Spread() string {
-	if s.Median() == 0 {
-		return "±0%"
+	if len(s) < 2 || s.Median() == 0 {
+		return "(once)"
 	}
 	return fmt.Sprintf("±%.0f%%", 50*(slices.Max(s)-slices.Min(s))/s.Median())
 }
