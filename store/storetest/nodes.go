@@ -199,6 +199,34 @@ func testDrop(f *fixture) {
 	f.expectGone(other...)
 }
 
+func testDropIfPruned(f *fixture) {
+	run, other := f.chain("run", 6), f.chain("other", 2)
+	dropIf := func(top, marked *node.Node) store.Op { return store.Drop{Top: top.ID(), IfPruned: marked.ID()} }
+	const mark, unmark = `{"pruned":true}`, `{"pruned":false}`
+
+	// The mark is that of IfPruned alone, as it stands at that point of the batch.
+	f.apply(store.Receipt{}, patch(run[5], mark), dropIf(run[5], run[2]), dropIf(run[5], f.child(run[5])))
+	f.apply(store.Receipt{}, patch(run[2], `{"pruned":"true"}`), dropIf(run[2], run[2]))
+	f.apply(store.Receipt{}, patch(run[2], mark))
+	f.apply(store.Receipt{}, patch(run[2], unmark), dropIf(run[2], run[2]))
+	f.apply(store.Receipt{Dropped: 1}, patch(run[2], mark), dropIf(run[5], run[2]))
+
+	// It may be stored long since, be in another run, or come with the batch.
+	f.apply(store.Receipt{}, patch(other[1], mark))
+	f.expect(withMeta(run[2], mark), withMeta(other[1], mark))
+	f.expectGone(run[5])
+	f.restart()
+	f.apply(store.Receipt{Dropped: 1}, dropIf(run[4], other[1]))
+	fresh := withMeta(f.child(other[0]), mark)
+	f.apply(store.Receipt{Added: 1, Dropped: 1}, store.Put{Node: fresh}, dropIf(run[3], fresh))
+
+	// It goes with its node, and does not come back with it.
+	f.apply(store.Receipt{Dropped: 1}, dropIf(run[2], run[2]), dropIf(run[1], run[2]))
+	f.apply(store.Receipt{Added: 1}, store.Put{Node: run[2]}, dropIf(run[2], run[2]))
+	f.expect(run[2], fresh)
+	f.expectGone(run[3:]...)
+}
+
 func testHugeAttempts(f *fixture) {
 	for _, attempt := range []uint64{1 << 63, math.MaxUint64, 0} {
 		root := f.node(nil, node.Root, attempt, `{"run":"run"}`)

@@ -59,6 +59,7 @@ var cases = []testCase{
 	{"Histories", Nodes, testHistories},
 	{"Aliasing", Nodes, testAliasing},
 	{"Drop", Nodes, testDrop},
+	{"DropIfPruned", Nodes, testDropIfPruned},
 	{"BatchSeesItself", Nodes, testBatchSeesItself},
 	{"Atomicity", Nodes, testAtomicity},
 	{"Stream", Nodes, testStream},

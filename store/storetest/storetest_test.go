@@ -133,6 +133,7 @@ func TestSuiteCatchesBrokenStores(t *testing.T) {
 		"Retries":          replace(func(op store.Renew) store.Op { return store.Release{ID: op.ID} }),
 		"Expiry":           replace(func(op store.Reserve) store.Op { op.Lease = long; return op }),
 		"ReservationsHold": replace(func(op store.Reserve) store.Op { op.Hold = [32]byte{}; return op }),
+		"DropIfPruned":     replace(func(op store.Drop) store.Op { return store.Drop{Top: op.Top} }),
 		"Meta":             rewrite(func(store.PatchMeta) []store.Op { return nil }),
 		"Holds": rewrite(func(op store.Drop) []store.Op {
 			return []store.Op{store.SetRef{Name: "two"}, op}
