@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import ssl
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +19,7 @@ from hashrope_client import (
     ServerError,
     UnavailableError,
 )
+from hashrope_client.record import is_as_stored
 
 ROOT = Record.new("root", None, {"run": "r"})
 
@@ -205,6 +207,38 @@ def test_a_forked_child_has_connections_of_its_own(client: Client) -> None:
             os._exit(status)
     assert not any(client.exists("f" * 64) for _ in range(300))
     assert os.waitpid(child, 0)[1] == 0
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_fork_while_another_thread_is_in_the_cache(client: Client) -> None:
+    with client._cache._lock:
+        if (child := os.fork()) == 0:
+            status = 1
+            try:
+                signal.alarm(30)  # so that a deadlock fails the test
+                client.put(ROOT)
+                status = 0
+            finally:
+                os._exit(status)
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def test_a_payload_is_cached_only_as_it_is_stored(client: Client) -> None:
+    first, second = (Record.new("note", ROOT.id, {"a": "x" * 300, "b": b}) for b in (1, 2))
+    client.put(ROOT)
+    for record in first, second:
+        client.put(record._replace(payload=record.payload.replace(b":", b": ")))
+    assert [client.get(first.id), client.get(second.id)] == [first, second]
+
+
+def test_a_result_that_lost_is_not_cached(client: Client) -> None:
+    client.put(ROOT)
+    client.put(ROOT._replace(result="1"))
+    assert client.get(ROOT.id).result is None
+
+
+def test_new_records_are_fit_for_the_cache() -> None:
+    assert all(map(is_as_stored, conversation(2)))
 
 
 def test_close_and_reconnect(client: Client) -> None:

@@ -1,8 +1,10 @@
 """The content that a client has seen, so that it crosses the wire once."""
 
+import os
 from collections import OrderedDict
 from threading import Lock
 from typing import Any
+from weakref import WeakSet
 
 from .record import MIN_SHARED, Record
 
@@ -19,6 +21,10 @@ class Cache:
 
     def __init__(self, budget: int) -> None:
         self._budget = budget
+        self._start()
+        _caches.add(self)
+
+    def _start(self) -> None:
         self._lock = Lock()
         self._records: OrderedDict[str, Record] = OrderedDict()
         self._latest: dict[str, str] = {}  # the id of each kind that was added last
@@ -69,3 +75,17 @@ class Cache:
         with self._lock:
             self._records.clear()
             self._used = 0
+
+
+_caches = WeakSet[Cache]()
+
+
+def _after_fork() -> None:
+    """Start afresh where a thread that the child lacks was in the middle of a change."""
+    for cache in _caches:
+        if cache._lock.locked():
+            cache._start()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 from .cache import Cache
 from .errors import OutcomeUnknownError, ServerError
 from .pool import Pool, parse_address
-from .record import Record, compact, decode, encode, meta_text
+from .record import Record, compact, decode, encode, is_as_stored, meta_text
 from .session import Session
 
 _ID = re.compile("[0-9a-f]{64}")
@@ -97,7 +97,8 @@ class Client:
                 self.apply([{"put": encode(record)}], repeatable=True)
         except ServerError as error:
             raise _or_missing(error, record.parent) from None
-        self._cache.add(record)
+        if is_as_stored(record):
+            self._cache.add(record)
 
     def patch_meta(self, node_id: str, patch: Mapping[str, object]) -> None:
         """Replace the top-level keys of a node's metadata that the patch names."""

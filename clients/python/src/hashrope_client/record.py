@@ -49,6 +49,16 @@ class Record(NamedTuple):
         return len(self.payload) + len(self.result or "") + len(self.meta)
 
 
+def is_as_stored(record: Record) -> bool:
+    """Say whether a record that the server has accepted is what it would send back.
+
+    It also takes a payload that is not canonical, and a result without its digest.
+    """
+    head = f'pollard/v1\n{{"a":{record.attempt},"k":"{record.kind}","p":"{record.parent or ""}","pl":'
+    node_id = hashlib.sha256(head.encode() + record.payload + b"}").hexdigest()
+    return node_id == record.id and (record.result is None) == (record.result_digest is None)
+
+
 def _hash(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
