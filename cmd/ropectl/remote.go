@@ -1,6 +1,7 @@
 package main
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"os"
@@ -17,6 +18,8 @@ func init() {
 		switch s, err := remote.Open(a.ctx, address, remote.Options{Token: os.Getenv(tokenVariable)}); {
 		case errors.Is(err, remote.ErrUnauthorized):
 			return nil, fmt.Errorf("%w\nset %s to the token that the server was started with", err, tokenVariable)
+		case errors.As(err, new(*tls.CertificateVerificationError)):
+			return nil, fmt.Errorf("%w\nuse a name that the certificate has; on Linux, SSL_CERT_FILE names a private authority", err)
 		case errors.Is(err, remote.ErrUnavailable):
 			return nil, fmt.Errorf("%w\n\"ropectl serve\" starts a server, and prints its address", err)
 		case err != nil:

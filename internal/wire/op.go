@@ -3,6 +3,8 @@ package wire
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
+	"strings"
 
 	"github.com/hashrope/rope/arbiter"
 	"github.com/hashrope/rope/canon"
@@ -80,6 +82,9 @@ func (d *Decoder) Op(line canon.Value) (store.Op, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := refuseNullIDs(body); err != nil {
+		return nil, err
+	}
 	switch name {
 	case opPut, opPutStrict:
 		n, err := d.Node(body)
@@ -115,6 +120,20 @@ func (d *Decoder) Op(line canon.Value) (store.Op, error) {
 		return Decode[store.MergeLedger](body)
 	}
 	return nil, Invalidf("%.40q is no operation", name)
+}
+
+// idFields are the fields of operations that name a node. encoding/json takes them in any case.
+var idFields = []string{"node", "top", "if_pruned", "hold"}
+
+// refuseNullIDs keeps a null from passing for a field that was left out. A client's unset
+// variable would then delete a ref, hold nothing, or make a drop unconditional.
+func refuseNullIDs(body canon.Value) error {
+	for key, v := range body.Fields() {
+		if v.Type() == canon.TypeNull && slices.Contains(idFields, strings.ToLower(key)) {
+			return Invalidf("%q is null; give a node's id, or leave it out", key)
+		}
+	}
+	return nil
 }
 
 // Decode reads a part of a request. A misspelt field is a store.ErrInvalid, since

@@ -164,6 +164,21 @@ func TestOperationsArrive(t *testing.T) {
 	}
 }
 
+func TestNullIsNoNode(t *testing.T) {
+	for _, line := range []string{
+		`{"drop":{"top":"` + root(`{}`).ID().String() + `","if_pruned":null}}`,
+		`{"drop":{"top":null}}`,
+		`{"set_ref":{"name":"head","node":null}}`,
+		`{"set_ref":{"name":"head","Node":null}}`,
+		`{"check_ref":{"name":"head","node":null}}`,
+		`{"reserve":{"id":"r","lease_ns":1,"hold":null}}`,
+	} {
+		if op, err := new(Decoder).Op(must(Parse([]byte(line)))); !errors.Is(err, store.ErrInvalid) {
+			t.Errorf("%s gave %+v, %v", line, op, err)
+		}
+	}
+}
+
 func TestErrorsKeepTheirKindAndText(t *testing.T) {
 	for _, c := range codes {
 		if c.sentinel == nil {
