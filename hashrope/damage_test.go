@@ -107,6 +107,7 @@ func wantRefused(t *testing.T, fs *simfs.FS, target error) {
 }
 
 func TestEachFlippedByteIsReportedOrHarmless(t *testing.T) {
+	skipIfShort(t)
 	f := newFixture(t, 2, 2, 1<<10)
 	type spot struct {
 		name   string

@@ -247,6 +247,7 @@ func TestMetrics(t *testing.T) {
 }
 
 func TestAPayloadLargerThanTheCaches(t *testing.T) {
+	skipIfShort(t)
 	opts := Options{FS: simfs.New(), CacheBytes: 1 << 20}
 	s := mustOpen(t, testDir, opts)
 	var big canon.List

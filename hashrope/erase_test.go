@@ -231,6 +231,7 @@ func TestReadersAndWritersBesideErasure(t *testing.T) {
 }
 
 func TestALongChain(t *testing.T) {
+	skipIfShort(t)
 	opts := Options{FS: simfs.New()}
 	s := mustOpen(t, testDir, opts)
 	chain := workload.Tiny(1, 1, 100_000)

@@ -48,6 +48,13 @@ func check(t testing.TB, err error) {
 	}
 }
 
+// skipIfShort is for tests that are long, and give the race detector nothing new.
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long")
+	}
+}
+
 func loggerTo(w io.Writer) *slog.Logger { return slog.New(slog.NewTextHandler(w, nil)) }
 
 func isInjected(err error) bool { return errors.Is(err, syscall.EIO) || errors.Is(err, syscall.ENOSPC) }

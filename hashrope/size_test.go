@@ -48,6 +48,7 @@ func oneAtATime(t *testing.T, nodes []*node.Node) func(*Store) {
 }
 
 func TestAStepCostsWhatIsNewInIt(t *testing.T) {
+	skipIfShort(t)
 	for _, shape := range workload.Shapes {
 		t.Run(shape.Name, func(t *testing.T) {
 			t.Parallel()
@@ -63,6 +64,7 @@ func TestAStepCostsWhatIsNewInIt(t *testing.T) {
 }
 
 func TestDiskGrowsLinearly(t *testing.T) {
+	skipIfShort(t)
 	for _, shape := range workload.Shapes {
 		if shape.Name != "append" && shape.Name != "window" && shape.Name != "first-message-changes" {
 			continue
@@ -80,6 +82,7 @@ func TestDiskGrowsLinearly(t *testing.T) {
 }
 
 func TestOneImageIsStoredOnce(t *testing.T) {
+	skipIfShort(t)
 	raw := make([]byte, 3<<18)
 	must(rand.NewChaCha8([32]byte{}).Read(raw))
 	image := base64.StdEncoding.EncodeToString(raw)
@@ -97,6 +100,7 @@ func TestOneImageIsStoredOnce(t *testing.T) {
 }
 
 func TestGrowthExperiment(t *testing.T) {
+	skipIfShort(t)
 	_, short := sizeAfter(t, oneAtATime(t, workload.Growth(1, 25)))
 	_, long := sizeAfter(t, oneAtATime(t, workload.Growth(1, 200)))
 	if exponent := math.Log(float64(long)/float64(short)) / math.Log(8); long > 100_000 || exponent > 1.05 {
@@ -105,6 +109,7 @@ func TestGrowthExperiment(t *testing.T) {
 }
 
 func TestCorpusSizes(t *testing.T) {
+	skipIfShort(t)
 	for name, most := range map[string]struct{ puts, ingest, compact int }{
 		"airline.json.gz": {1_400_000, 1_200_000, 950_000},
 		"coding.jsonl.gz": {450_000, 400_000, 300_000},

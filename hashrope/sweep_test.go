@@ -105,6 +105,7 @@ func TestPowerLossAtEveryOperation(t *testing.T) {
 
 // The process dies, the next one recovers and serves, and then the power fails: at each step of that.
 func TestPowerLossDuringRecovery(t *testing.T) {
+	skipIfShort(t)
 	seeds, stride := sweepSize(229, 1)
 	points := 0
 	for seed := range seeds {

@@ -59,6 +59,7 @@ func soonAfterSkips(images []image, changes int) (soon []image) {
 
 // The sweeps can fail: each sync of the log is needed, and their checks notice its absence.
 func TestEverySyncIsNeeded(t *testing.T) {
+	skipIfShort(t)
 	// The process is killed at the first use of each site, which leaves work for a recovery.
 	sc, disk := newScenario(300), simfs.New()
 	kills := map[string]image{}

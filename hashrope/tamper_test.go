@@ -177,6 +177,7 @@ func mutate(r *rand.Rand, events []forged) []forged {
 }
 
 func TestEveryForgeryFailsAgainstACheckpoint(t *testing.T) {
+	skipIfShort(t)
 	a := newAudited(t)
 	passes := func(events []forged) (Report, error) {
 		fs, err := a.forge(events)
