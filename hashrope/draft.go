@@ -35,7 +35,7 @@ type drafter struct {
 
 // batchPieces is the pieces of the drafts that are finished.
 type batchPieces struct {
-	mu     sync.RWMutex
+	mu     sync.Mutex
 	pieces map[intern.Name]intern.Location
 }
 
@@ -55,9 +55,9 @@ func (b *batchPieces) add(pieces []namedPiece) {
 // Piece implements intern.Library. A piece that cannot be looked up is stored again.
 func (d *drafter) Piece(name intern.Name) (at intern.Location, ok bool) {
 	if d.batch != nil {
-		d.batch.mu.RLock()
+		d.batch.mu.Lock()
 		at, ok = d.batch.pieces[name]
-		d.batch.mu.RUnlock()
+		d.batch.mu.Unlock()
 	}
 	// Another core may be further on in the batch, and a rope only refers back.
 	if !ok || at.Text > textAddr(d.current, 0) {

@@ -63,6 +63,8 @@ type unit struct {
 const (
 	unitItems = 128
 	unitBytes = 1 << 20
+	// lookahead is enough units that no core runs dry while another goroutine has its time slice.
+	lookahead = 64
 )
 
 // replayer applies the log to the index, in order.
@@ -156,7 +158,7 @@ func (p *replayer) track(it *item) {
 // startUnits yields the events after from, in order. Each unit is ready once its done is closed.
 func (s *Store) startUnits(ctx context.Context, running *sync.WaitGroup, from uint64, inspect func(*reader, *event) error) <-chan *unit {
 	cores := runtime.GOMAXPROCS(0)
-	ordered, work := make(chan *unit, 8*cores), make(chan *unit, 8*cores+1)
+	ordered, work := make(chan *unit, lookahead), make(chan *unit, lookahead+1)
 	for range cores {
 		running.Go(func() {
 			r := &reader{s: s, trail: &intern.Trail{}}

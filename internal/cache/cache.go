@@ -2,18 +2,48 @@
 package cache
 
 import (
+	"hash/maphash"
 	"sync"
 	"sync/atomic"
 )
 
 // Cache evicts in order of arrival, but gives an entry that was read another
-// round (the CLOCK policy), so a hit takes only a read lock and a scan does not
+// round (the CLOCK policy), so a hit locks only its own shard and a scan does not
 // push out what is in use. It is safe for concurrent use.
 type Cache[K comparable, V any] struct {
-	mu           sync.RWMutex
-	entries      map[K]*entry[K, V]
+	// Plain mutexes: under a stream of Adds, a read-write one parks readers and writer in turn.
+	shards [32]shard[K, V]
+	seed   maphash.Seed
+
+	mu           sync.Mutex // for the queue; taken before a shard's
 	head, tail   *entry[K, V]
 	used, budget int
+}
+
+type shard[K comparable, V any] struct {
+	mu      sync.Mutex
+	entries map[K]*entry[K, V]
+	_       [48]byte // to a cache line
+}
+
+// swap returns the entry for key, and then sets it to e, or deletes it if e is nil.
+func (s *shard[K, V]) swap(key K, e *entry[K, V]) *entry[K, V] {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	old := s.entries[key]
+	switch {
+	case e == nil:
+		delete(s.entries, key)
+	case s.entries == nil:
+		s.entries = map[K]*entry[K, V]{key: e}
+	default:
+		s.entries[key] = e
+	}
+	return old
+}
+
+func (c *Cache[K, V]) shard(key K) *shard[K, V] {
+	return &c.shards[maphash.Comparable(c.seed, key)%uint64(len(c.shards))]
 }
 
 type entry[K comparable, V any] struct {
@@ -30,19 +60,20 @@ const overhead = 80
 
 // New returns a cache of about budget bytes.
 func New[K comparable, V any](budget int) *Cache[K, V] {
-	return &Cache[K, V]{entries: map[K]*entry[K, V]{}, budget: budget}
+	return &Cache[K, V]{seed: maphash.MakeSeed(), budget: budget}
 }
 
 // Get returns the value for key, if it is still there.
 func (c *Cache[K, V]) Get(key K) (value V, ok bool) {
-	c.mu.RLock()
-	if e := c.entries[key]; e != nil {
+	s := c.shard(key)
+	s.mu.Lock()
+	if e := s.entries[key]; e != nil {
 		value, ok = e.value, true
 		if !e.read.Load() {
 			e.read.Store(true)
 		}
 	}
-	c.mu.RUnlock()
+	s.mu.Unlock()
 	return value, ok
 }
 
@@ -52,7 +83,8 @@ func (c *Cache[K, V]) Add(key K, value V, cost int) {
 	e := &entry[K, V]{key: key, value: value, cost: cost + overhead}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.entries[key] != nil {
+	s := c.shard(key)
+	if s.entries[key] != nil { // only holders of c.mu change it
 		return
 	}
 	// An entry that cannot fit must not flush all the others on its way through.
@@ -65,10 +97,10 @@ func (c *Cache[K, V]) Add(key K, value V, cost int) {
 			continue
 		}
 		if c.used -= old.cost; !old.removed {
-			delete(c.entries, old.key)
+			c.shard(old.key).swap(old.key, nil)
 		}
 	}
-	c.entries[key] = e
+	s.swap(key, e)
 	c.used += e.cost
 	if oversize && c.head != nil {
 		c.head, e.next = e, c.head
@@ -90,11 +122,10 @@ func (c *Cache[K, V]) push(e *entry[K, V]) {
 func (c *Cache[K, V]) Remove(key K) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if e := c.entries[key]; e != nil {
+	if e := c.shard(key).swap(key, nil); e != nil {
 		var none V
 		c.used -= e.cost - overhead
 		e.value, e.cost, e.removed = none, overhead, true
-		delete(c.entries, key)
 	}
 }
 
@@ -102,5 +133,11 @@ func (c *Cache[K, V]) Remove(key K) {
 func (c *Cache[K, V]) Clear() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.entries, c.head, c.tail, c.used = map[K]*entry[K, V]{}, nil, nil, 0
+	for i := range c.shards {
+		s := &c.shards[i]
+		s.mu.Lock()
+		s.entries = nil
+		s.mu.Unlock()
+	}
+	c.head, c.tail, c.used = nil, nil, 0
 }

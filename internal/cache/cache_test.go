@@ -2,11 +2,7 @@ package cache
 
 import "testing"
 
-func has(c *Cache[int, int], key int) bool {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return c.entries[key] != nil
-}
+func has(c *Cache[int, int], key int) bool { return c.shard(key).entries[key] != nil }
 
 func TestAScanStaysInBudgetAndSparesWhatIsRead(t *testing.T) {
 	c := New[int, int](10 * (100 + overhead))
@@ -16,8 +12,8 @@ func TestAScanStaysInBudgetAndSparesWhatIsRead(t *testing.T) {
 			t.Fatalf("after %d: key 0 is there: %v, and %d of %d bytes are used", key, ok, c.used, c.budget)
 		}
 	}
-	if v, _ := c.Get(999); v != -999 || len(c.entries) != 10 {
-		t.Errorf("Get(999) = %d, with %d entries", v, len(c.entries))
+	if v, _ := c.Get(999); v != -999 || c.used != c.budget {
+		t.Errorf("Get(999) = %d, with %d bytes used", v, c.used)
 	}
 }
 
