@@ -13,7 +13,7 @@ import (
 
 // plot draws each store's least size for one conversation against its length, on logarithmic axes.
 func (b *bench) plot(path string) {
-	turns := []int{25, 50, 100, 200, 400, 800}
+	turns := []int{25, 50, 100, 200, 400}
 	var sizes [][]float64
 	for _, n := range turns {
 		sizes = append(sizes, b.least(trial{Workload: "conversation", Turns: n}))
