@@ -113,7 +113,7 @@ func decodeEntry(n *node.Node) (*entry, error) {
 		err = e.check()
 	}
 	if err != nil {
-		return nil, damaged("node %s is %w: %v", n.ID(), errNotEntry, err)
+		return nil, store.Corruptf("node %s is %w: %v", n.ID(), errNotEntry, err)
 	}
 	return e, nil
 }

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-
-	"github.com/hashrope/rope/store"
 )
 
 // The errors on which a caller may act. Match them with errors.Is. None of them
@@ -58,10 +56,6 @@ func joinCauses(causes []Cause) string {
 
 func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", ErrInvalid, fmt.Errorf(format, args...))
-}
-
-func damaged(format string, args ...any) error {
-	return fmt.Errorf("%w: %w", store.ErrCorrupt, fmt.Errorf(format, args...))
 }
 
 func notFound(what any) error { return fmt.Errorf("%v: %w", what, ErrNotFound) }

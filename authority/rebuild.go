@@ -104,14 +104,14 @@ func (a *Authority) replay(ctx context.Context, l Ledger, visit func(*entry) err
 			continue
 		}
 		if n.Parent() != last.id {
-			return damaged("the ledger of %q forks after node %s: it was continued in two places", l.Scope, n.Parent())
+			return store.Corruptf("the ledger of %q forks after node %s: it was continued in two places", l.Scope, n.Parent())
 		}
 		e, err := decodeEntry(n)
 		if err != nil {
 			return fmt.Errorf("ledger of %q: %w", l.Scope, err)
 		}
 		if e.Scope != l.Scope || e.Seq != last.seq+1 {
-			return damaged("entry %d of the ledger of %q claims to be entry %d of %q", last.seq+1, l.Scope, e.Seq, e.Scope)
+			return store.Corruptf("entry %d of the ledger of %q claims to be entry %d of %q", last.seq+1, l.Scope, e.Seq, e.Scope)
 		}
 		if err := visit(e); err != nil {
 			return err

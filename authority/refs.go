@@ -128,5 +128,5 @@ func (a *Authority) between(ctx context.Context, prefix string, after, last uint
 }
 
 func wrongTarget(ref string) error {
-	return damaged("ref %q does not point to an entry of its kind: %w", ref, ErrNeedsRebuild)
+	return store.Corruptf("ref %q does not point to an entry of its kind: %w", ref, ErrNeedsRebuild)
 }

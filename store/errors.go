@@ -67,6 +67,12 @@ type Hold struct {
 // RefHold returns the Hold of a ref.
 func RefHold(r Ref) Hold { return Hold{Node: r.Node, By: fmt.Sprintf("ref %q", r.Name)} }
 
+// Corruptf returns an ErrCorrupt that says what is damaged. The format is that of
+// fmt.Errorf, so %w keeps a cause.
+func Corruptf(format string, args ...any) error {
+	return fmt.Errorf("%w: %w", ErrCorrupt, fmt.Errorf(format, args...))
+}
+
 // NodeNotFound returns the ErrNotFound for a node.
 func NodeNotFound(id node.ID) error { return fmt.Errorf("node %s: %w", id, ErrNotFound) }
 

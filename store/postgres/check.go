@@ -43,7 +43,7 @@ func (s *Store) Check(ctx context.Context, damage func(error)) error {
 		return err
 	}
 	for _, fault := range faults {
-		damage(corrupt("%s", fault))
+		damage(store.Corruptf("%s", fault))
 	}
 	return s.checkDigests(ctx, damage)
 }
@@ -72,7 +72,7 @@ func (s *Store) checkDigests(ctx context.Context, damage func(error)) error {
 		}
 		for _, n := range page {
 			if n.Result().Digest() != digests[n.ID()] {
-				damage(corrupt("node %s: the result does not have the stored digest", n.ID()))
+				damage(store.Corruptf("node %s: the result does not have the stored digest", n.ID()))
 			}
 		}
 		after = read[len(read)-1].number

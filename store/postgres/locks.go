@@ -203,7 +203,7 @@ func (t *txn) queryState(f footprint, held map[lock]bool) {
 			var inRun bool
 			err := e.scan(row, &inRun)
 			if t.nodes[e.id] = e; err == nil && !inRun { // or its lock would be waited for without end
-				return corrupt("node %s is in no run", e.id)
+				return store.Corruptf("node %s is in no run", e.id)
 			}
 			return err
 		}, `SELECT `+nodeColumns+`, (SELECT root FROM runs WHERE root = n.root) IS NOT NULL FROM nodes n WHERE id = ANY($1)`, ids)

@@ -127,7 +127,3 @@ func (s *Store) writable(ctx context.Context) error {
 	}
 	return err
 }
-
-func corrupt(format string, args ...any) error {
-	return fmt.Errorf("%w: %w", store.ErrCorrupt, fmt.Errorf(format, args...))
-}

@@ -39,12 +39,12 @@ func (t *texts) node(r nodeRow) (*node.Node, error) {
 		// Unlike the texts it has no checksum, and a Meta must be valid.
 		parsed, err := node.ParseMeta(r.meta)
 		if err != nil {
-			return nil, corrupt("metadata of node %s: %w", r.id, err)
+			return nil, store.Corruptf("metadata of node %s: %w", r.id, err)
 		}
 		meta = frag.Of(parsed.String())
 	}
 	if !r.kind.Valid() {
-		return nil, corrupt("node %s has kind %d", r.id, uint8(r.kind))
+		return nil, store.Corruptf("node %s has kind %d", r.id, uint8(r.kind))
 	}
 	return node.Restore(r.id, r.parent, r.kind, uint64(r.attempt), text[payloadText], text[resultText], meta), nil
 }

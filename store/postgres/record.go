@@ -11,6 +11,7 @@ import (
 	"github.com/hashrope/rope/intern"
 	"github.com/hashrope/rope/internal/frag"
 	"github.com/hashrope/rope/node"
+	"github.com/hashrope/rope/store"
 )
 
 // The two texts of a node. The address of one is twice the node's number, plus this.
@@ -84,7 +85,7 @@ func cutSum(b []byte, number int64) (_ []byte, ok bool) {
 var errChecksum = errors.New("checksum mismatch")
 
 func badRecord(number int64, cause error) error {
-	return corrupt("table texts, number %d: %w", number, cause)
+	return store.Corruptf("table texts, number %d: %w", number, cause)
 }
 
 // decodeRopes returns a record without its literal.

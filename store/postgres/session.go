@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/hashrope/rope/node"
+	"github.com/hashrope/rope/store"
 )
 
 // session is a connection on loan to one call. It queues statements, and sends them
@@ -129,7 +130,7 @@ type hash [32]byte
 // ScanBytes implements pgtype.BytesScanner.
 func (h *hash) ScanBytes(b []byte) error {
 	if b != nil && len(b) != len(h) {
-		return corrupt("a stored id or digest has %d bytes", len(b))
+		return store.Corruptf("a stored id or digest has %d bytes", len(b))
 	}
 	*h = hash{}
 	copy(h[:], b)

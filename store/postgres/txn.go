@@ -117,7 +117,7 @@ func (t *txn) Insert(n *node.Node) error {
 	}
 	before := t.runs[e.root]
 	if e.number <= before.latest {
-		return corrupt("the sequence numbers is behind the table nodes; restore both from one dump")
+		return store.Corruptf("the sequence numbers is behind the table nodes; restore both from one dump")
 	}
 	t.numbers = numbers[1:]
 	t.added = append(t.added, addition{n, e.number, parent.number, before.latest})

@@ -123,7 +123,7 @@ func (c *conn) putBlob(digest, value string) error {
 	case len(same) == 0:
 		return c.exec(`INSERT INTO blobs VALUES (?, ?)`, digest, value)
 	case !same[0]:
-		return fmt.Errorf("%w: blob %s does not match its digest", store.ErrCorrupt, digest)
+		return store.Corruptf("blob %s does not match its digest", digest)
 	}
 	return nil
 }

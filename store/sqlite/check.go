@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"math"
 
 	"github.com/hashrope/rope/internal/termtext"
@@ -64,7 +63,7 @@ func (c *conn) checkTables() (found []error, err error) {
 	lines, err := column[string](c, `PRAGMA integrity_check`)
 	for _, line := range lines {
 		if err == nil && line != "ok" {
-			found = append(found, fmt.Errorf("%w: SQLite reports %.200q", store.ErrCorrupt, line))
+			found = append(found, store.Corruptf("SQLite reports %.200q", line))
 		}
 	}
 	for _, query := range tableChecks {

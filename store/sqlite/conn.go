@@ -177,7 +177,7 @@ func explain(err error) error {
 	}
 	switch e.Code() & 0xff {
 	case codes.SQLITE_CORRUPT:
-		return fmt.Errorf("%w: %w", store.ErrCorrupt, err)
+		return store.Corruptf("%w", err)
 	case codes.SQLITE_NOTADB:
 		return errors.New("not an SQLite database")
 	case codes.SQLITE_TOOBIG:

@@ -57,7 +57,7 @@ var errColumnType = errors.New("a column holds the wrong type of value")
 
 // damaged returns the ErrCorrupt for the row with this id.
 func damaged(id string, cause error) error {
-	return fmt.Errorf("%w: nodes row %.70q: %w", store.ErrCorrupt, id, cause)
+	return store.Corruptf("nodes row %.70q: %w", id, cause)
 }
 
 func (c *conn) get(id node.ID) (*node.Node, error) {

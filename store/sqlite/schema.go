@@ -51,7 +51,7 @@ func (c *conn) checkSchema() error {
 	}
 	for _, table := range nodeTables {
 		if !slices.Contains(tables, table) {
-			return fmt.Errorf("%w: the table %s is missing", store.ErrCorrupt, table)
+			return store.Corruptf("the table %s is missing", table)
 		}
 	}
 	return nil
