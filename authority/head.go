@@ -3,6 +3,7 @@ package authority
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/hashrope/rope/canon"
 )
@@ -49,11 +50,13 @@ func Define(task Key, c Contract) Change { return Change{Key: task, Contract: &c
 // or a closure, and invalidates any receipt that the task has.
 func Reopen(task Key) Change { return Change{Key: task, Reopen: true} }
 
-// Release makes hash the current version of a component. To release the hash that
-// stands revoked needs IfVersion, so that running a set-up again lifts no revocation.
+// Release makes hash the current version of a component. To release a hash that
+// stands revoked needs IfVersion, whatever was released since, so that running an
+// old set-up again lifts no revocation.
 func Release(component Key, hash string) Change { return Change{Key: component, Hash: hash} }
 
-// Revoke withdraws a component until its next release.
+// Revoke withdraws a component until its next release, and its current hash until
+// that is released with IfVersion.
 func Revoke(component Key) Change { return Change{Key: component, Revoke: true} }
 
 func (c Change) check() error {
@@ -119,8 +122,8 @@ func (t *txn) change(c Change) (*Head, error) {
 			return nil, notFound(c.Key)
 		}
 		h.Contract, h.Hash = old.Contract, old.Hash
-	case old.Revoked && old.Hash == c.Hash && c.IfVersion == nil:
-		return nil, fmt.Errorf("%w: that hash of %s was revoked; to release it again, expect version %d", ErrConflict, c.Key, old.Version)
+	case c.Hash != "" && c.IfVersion == nil && t.revoked(old, c.Hash):
+		return nil, fmt.Errorf("%w: hash %q of %s was revoked; to release it again, expect version %d", ErrConflict, c.Hash, c.Key, old.Version)
 	case c.Contract != nil:
 		if err := t.checkContract(c.Key, c.Contract); err != nil {
 			return nil, err
@@ -138,6 +141,21 @@ func (t *txn) change(c Change) (*Head, error) {
 	t.staged[c.Key] = h
 	t.append(&entry{Scope: c.Key.Scope, Head: h})
 	return h, nil
+}
+
+// revoked reports whether the last change to name a hash of a component revoked it.
+func (t *txn) revoked(current Head, hash string) bool {
+	if current.Hash == hash {
+		return current.Revoked
+	}
+	names := func(e *entry) bool { return e.Head != nil && e.Head.Key == current.Key && e.Head.Hash == hash }
+	for _, e := range slices.Backward(t.entries) {
+		if names(e) {
+			return e.Head.Revoked
+		}
+	}
+	e := t.read(releaseRef(current.Key, hash), names)
+	return e != nil && e.Head.Revoked
 }
 
 // Head returns the current version of a head, or ErrNotFound.

@@ -1,9 +1,11 @@
 package authority
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/hashrope/rope/canon"
+	"github.com/hashrope/rope/store/memory"
 )
 
 func TestUpdateIsAllOrNone(t *testing.T) {
@@ -55,4 +57,36 @@ func TestHeads(t *testing.T) {
 	for _, err := range f.Heads(f.ctx, "nowhere") {
 		wantErr(t, err, ErrNotFound)
 	}
+}
+
+func TestARevocationOutlastsLaterReleases(t *testing.T) {
+	f := newFixture(t)
+	_, err := f.Update(f.ctx, Revoke(specialist), Release(specialist, "s2"), Release(specialist, "s1"))
+	wantErr(t, err, ErrConflict)
+
+	f.update(Revoke(specialist), Release(specialist, "s2"), Release(specialist, "s3"))
+	moved := New(memory.New(), f.opts)
+	copyLedgers(moved.store, f.s)
+	must(moved.Rebuild(f.ctx))
+	for _, a := range []*Authority{f.Authority, f.other(), moved} {
+		_, err = a.Update(f.ctx, Release(specialist, "s1"))
+		wantErr(t, err, ErrConflict)
+	}
+
+	// A hash that was only replaced can come back, and the revocation is of one component.
+	f.update(Release(specialist, "s2"), Release(generalist, "s1"))
+
+	version := must(f.Head(f.ctx, specialist)).Version
+	f.update(Change{Key: specialist, Hash: "s1", IfVersion: &version})
+	f.update(Release(specialist, "s4"))
+	f.update(Release(specialist, "s1"))
+	equal(t, "hash", must(f.Head(f.ctx, specialist)).Hash, "s1")
+}
+
+func TestTheLongestNamesCanBeRevoked(t *testing.T) {
+	f, long := newFixture(t), strings.Repeat("%", MaxName)
+	key := Scope(long).Key(KindVerifier, long)
+	f.update(Release(key, long), Revoke(key), Release(key, "next"))
+	_, err := f.Update(f.ctx, Release(key, long))
+	wantErr(t, err, ErrConflict)
 }

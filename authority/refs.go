@@ -2,6 +2,7 @@ package authority
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"iter"
 	"maps"
@@ -34,6 +35,12 @@ func effectRef(id string) string { return "authority/effect/" + id }
 func headRef(k Key) string     { return headPrefix(k.Scope) + string(k.Kind) + "/" + k.Name }
 func progressRef(k Key) string { return "authority/progress/" + k.Scope.escaped() + "/" + k.Name }
 
+// releaseRef names the newest release or revocation of one hash of a component.
+// It has a digest of the hash, so that only the last name is of free form.
+func releaseRef(k Key, hash string) string {
+	return fmt.Sprintf("authority/release/%s/%s/%x/%s", k.Scope.escaped(), k.Kind, sha256.Sum256([]byte(hash)), k.Name)
+}
+
 func rejectionRef(effect string, attempt int) string {
 	return "authority/rejection/" + strconv.Itoa(attempt) + "/" + effect
 }
@@ -55,6 +62,9 @@ func (r refChanges) add(e *entry) {
 	r[tipRef(e.Scope)] = e.id
 	if e.Head != nil {
 		r[headRef(e.Head.Key)], r[snapshotRef(e.Scope)] = e.id, e.id
+		if e.Head.Key.Kind.isComponent() {
+			r[releaseRef(e.Head.Key, e.Head.Hash)] = e.id
+		}
 	}
 	if e.Progress != nil {
 		r[progressRef(e.Scope.Task(e.Progress.Task))] = e.id
