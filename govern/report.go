@@ -28,7 +28,9 @@ type Report struct {
 	OverEstimate arbiter.Charges `json:"over_estimate"`
 
 	// Budgets has the ledger's accounts for the run and its branches, which also
-	// count nodes that are gone. Overshoot is the most by which any of them is past its limit.
+	// count nodes that are gone. A later attempt with no account of its own has those of
+	// attempt 0, which a label's attempts can share, as they do behind a proxy.
+	// Overshoot is the most by which any of them is past its limit.
 	Budgets   []arbiter.Account `json:"budgets"`
 	Overshoot arbiter.Charges   `json:"overshoot"`
 
@@ -64,12 +66,15 @@ func summarize(ctx context.Context, r store.Reader, top node.ID, scopes []string
 		OverEstimate: arbiter.Charges{}, Overshoot: arbiter.Charges{}, Budgets: []arbiter.Account{},
 		Refusals: []Refusal{}, Unknown: []node.ID{}, LeaseLost: []node.ID{}, Unreadable: []node.ID{},
 	}
+	var shared string
 	for n, err := range walk(ctx, r, top) {
 		if err != nil {
 			return nil, err
 		}
 		if n.depth == 0 {
-			report.Label = n.Label()
+			if report.Label = n.Label(); len(scopes) == 0 {
+				shared = labelScope(n.Node)
+			}
 		}
 		if n.Kind() == node.Root || n.Kind() == node.Note && n.Payload().Equal(branchPayload) {
 			scopes = append(scopes, n.ID().String())
@@ -80,14 +85,34 @@ func summarize(ctx context.Context, r store.Reader, top node.ID, scopes []string
 		}
 	}
 	if a, ok := r.(store.Arbiter); ok {
-		slices.Sort(scopes)
 		if err := a.ViewLedger(ctx, func(v arbiter.View, now time.Time) error {
-			return report.addBudgets(v, slices.Compact(scopes), now)
+			all := slices.Clone(scopes)
+			if shared != "" && !hasAccount(v, top.String(), now) {
+				all = append(all, shared)
+			}
+			slices.Sort(all)
+			return report.addBudgets(v, slices.Compact(all), now)
 		}); err != nil {
 			return nil, err
 		}
 	}
 	return report, nil
+}
+
+// labelScope returns the scope that the attempts of a label share, if n is the root of a later one.
+func labelScope(n *node.Node) string {
+	if n.Kind() != node.Root || n.Attempt() == 0 {
+		return ""
+	}
+	return node.ComputeID(node.ID{}, node.Root, 0, n.Payload()).String()
+}
+
+// hasAccount is also true of a scope that cannot be read, whose error addBudgets returns.
+func hasAccount(v arbiter.View, scope string, now time.Time) bool {
+	for range arbiter.AccountsOf(v, scope, now) {
+		return true
+	}
+	return false
 }
 
 func (r *Report) add(n placed) {

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -301,4 +302,29 @@ func TestOneStepIsSentOnce(t *testing.T) {
 	equal(t, "the request that opens the connection", r.chat("a").body, "first")
 	wantError(t, r.post(chatPath, chat("", "b"), "Idempotency-Key", "1"), unknown)
 	equal(t, "the next request", r.chat("c").body, "third")
+}
+
+func TestTheReportOfALaterAttemptHasTheLabelsBudget(t *testing.T) {
+	s := memory.New()
+	for range 3 {
+		start(t, s, fixed(200, "", "{}"), limited("steps=4")).chat("a")
+	}
+	wantAccount := func(report *govern.Report, scope, settled string) {
+		t.Helper()
+		if b := report.Budgets; len(b) != 1 || b[0].Scope != scope || b[0].Settled.String() != settled {
+			t.Errorf("got the accounts %+v, want one of %s with %s settled", b, scope, settled)
+		}
+	}
+	for attempt := range uint64(3) {
+		wantAccount(must(govern.Summarize(ctx, s, must(govern.RootID("r", attempt)))), must(govern.RootID("r", 0)).String(), "3")
+	}
+
+	// An attempt under a budget of its own was not charged to the label's.
+	for _, budget := range []govern.Budget{govern.MustBudget("steps=9"), {Limits: govern.MustBudget("steps=9").Limits, Scope: "team"}} {
+		run := must(must(govern.New(s, govern.Options{})).Start(ctx, "r", budget))
+		must(govern.Model(ctx, run, struct{}{}, func(context.Context) (int, error) { return 1, nil }))
+		wantAccount(must(run.Report(ctx)), cmp.Or(budget.Scope, run.Root().String()), "1")
+	}
+	own := must(govern.RootID("r", 3))
+	wantAccount(must(govern.Summarize(ctx, s, own)), own.String(), "1")
 }
