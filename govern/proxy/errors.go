@@ -28,6 +28,7 @@ var (
 	tooLarge     = kind{"too_large", http.StatusRequestEntityTooLarge, false}
 	missed       = kind{"replay_miss", http.StatusUnprocessableEntity, false}
 	storeFailed  = kind{"store_failed", http.StatusInternalServerError, false}
+	panicked     = kind{"panicked", http.StatusInternalServerError, false}
 	unreachable  = kind{"upstream_unreachable", http.StatusBadGateway, true}
 	unknown      = kind{"outcome_unknown", http.StatusBadGateway, true}
 )

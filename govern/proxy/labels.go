@@ -12,23 +12,33 @@ import (
 	"github.com/hashrope/rope/govern"
 )
 
-// labels is the runs that a Proxy has been asked for.
+// labels is the runs that a Proxy has been asked for. One that has no user is on a
+// shelf: first with its index, then without, and then it is forgotten.
 type labels struct {
-	mu      sync.Mutex
-	byName  map[string]*label
-	idle    list.List // of the labels that have an index and no user, least recently used first
-	indexed int       // the weight of those
+	mu     sync.Mutex
+	byName map[string]*label
+	idle   shelf // those with an index, weighed in calls
+	aside  shelf // those without, weighed in bytes
+}
+
+// shelf is labels without a user, least recently used first.
+type shelf struct {
+	list.List
+	weight, limit int
 }
 
 // label outlives the index of its run. It has the little that cannot be read back
 // from the store: which attempt is this proxy's, and how far it is replayed.
 type label struct {
+	name string
+
 	// Guarded by labels.mu:
 	users  int
+	shelf  *shelf // nil while there are users
+	place  *list.Element
 	weight int
-	idle   *list.Element
 
-	// Guarded by opening while there are users, and otherwise by labels.mu:
+	// Guarded by opening. While there are no users, labels.mu is enough to read them and to clear run.
 	opening sync.Mutex
 	begun   bool
 	attempt uint64
@@ -36,28 +46,40 @@ type label struct {
 	run     *run // nil if it is put aside
 }
 
-// labelWeight is what an empty index takes, in calls.
-const labelWeight = 8
+const (
+	labelWeight = 8   // what an empty index takes, in calls
+	labelBytes  = 400 // what a label takes without its index, its name and its counters
+	countBytes  = 40  // what a counter takes in a map that has just grown
+)
 
 // open returns the run of a label, which stays indexed until release is called.
 func (p *Proxy) open(ctx context.Context, name string) (_ *run, release func(), err error) {
 	l := p.labels.acquire(name)
-	release = func() { p.labels.release(name, l, p.opts.MaxIndex) }
-	r, err := p.load(ctx, name, l)
+	done := func() {
+		// The names are not logged: only their own requests knew what secrets to scrub from them.
+		if n := p.labels.release(l); n > 0 {
+			p.opts.Logger.WarnContext(ctx, "runs_forgotten", "runs", n, "detail", "MaxAside is reached; a forgotten label begins a new pass")
+		}
+	}
+	defer func() {
+		if release == nil {
+			done()
+		}
+	}()
+	r, err := p.load(ctx, l)
 	if err != nil {
-		release()
 		return nil, nil, err
 	}
-	return r, release, nil
+	return r, done, nil
 }
 
-func (p *Proxy) load(ctx context.Context, name string, l *label) (*run, error) {
+func (p *Proxy) load(ctx context.Context, l *label) (*run, error) {
 	l.opening.Lock()
 	defer l.opening.Unlock()
 	if l.run != nil {
 		return l.run, nil
 	}
-	budget, mode := p.opts.Budget, p.opts.Runtime.Mode
+	name, budget, mode := l.name, p.opts.Budget, p.opts.Runtime.Mode
 	if budget.Scope == "" {
 		first, err := govern.RootID(name, 0)
 		if err != nil {
@@ -90,44 +112,63 @@ func (ls *labels) acquire(name string) *label {
 	defer ls.mu.Unlock()
 	l := ls.byName[name]
 	if l == nil {
-		l = new(label)
-		ls.byName[strings.Clone(name)] = l
+		l = &label{name: strings.Clone(name)}
+		ls.byName[l.name] = l
 	}
-	ls.wake(l)
+	l.unshelve()
 	l.users++
 	return l
 }
 
-func (ls *labels) wake(l *label) {
-	if l.idle != nil {
-		ls.idle.Remove(l.idle)
-		l.idle, ls.indexed = nil, ls.indexed-l.weight
-	}
-}
-
-func (ls *labels) release(name string, l *label, limit int) {
+// release ends a use of a label, and returns how many others were forgotten to make room.
+func (ls *labels) release(l *label) (forgotten int) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	switch l.users--; {
 	case l.users > 0:
 	case !l.begun:
-		delete(ls.byName, name)
+		delete(ls.byName, l.name)
 	case l.run == nil || l.run.stale.Load():
-		l.run = nil
+		ls.putAside(l)
 	default:
-		l.weight = labelWeight + int(l.run.size.Load())
-		l.idle, ls.indexed = ls.idle.PushBack(l), ls.indexed+l.weight
+		ls.idle.add(l, labelWeight+int(l.run.size.Load()))
 	}
 	// The last run stays however large it is, or each of its requests would read it all.
-	for ls.indexed > limit && ls.idle.Len() > 1 {
-		oldest := ls.idle.Front().Value.(*label)
-		ls.wake(oldest)
-		oldest.run = nil
+	for ls.idle.weight > ls.idle.limit && ls.idle.Len() > 1 {
+		ls.putAside(ls.idle.takeOldest())
 	}
+	for ; ls.aside.weight > ls.aside.limit; forgotten++ {
+		delete(ls.byName, ls.aside.takeOldest().name)
+	}
+	return forgotten
 }
 
-func (ls *labels) names() []string {
+func (ls *labels) putAside(l *label) {
+	l.run = nil
+	ls.aside.add(l, labelBytes+len(l.name)+countBytes*l.served.len())
+}
+
+func (ls *labels) all() []*label {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	return slices.Collect(maps.Keys(ls.byName))
+	return slices.Collect(maps.Values(ls.byName))
+}
+
+func (s *shelf) add(l *label, weight int) {
+	l.shelf, l.place, l.weight = s, s.PushBack(l), weight
+	s.weight += weight
+}
+
+func (s *shelf) takeOldest() *label {
+	l := s.Front().Value.(*label)
+	l.unshelve()
+	return l
+}
+
+func (l *label) unshelve() {
+	if s := l.shelf; s != nil {
+		s.Remove(l.place)
+		s.weight -= l.weight
+		l.shelf, l.place = nil, nil
+	}
 }

@@ -23,6 +23,7 @@ import (
 const (
 	DefaultMaxBody  = 64 << 20
 	DefaultMaxIndex = 250_000
+	DefaultMaxAside = 64 << 20
 )
 
 // The headers that a Proxy adds to a response.
@@ -51,6 +52,9 @@ type Options struct {
 	// MaxIndex is about how many calls are indexed in memory, at a few hundred bytes
 	// each. Past it the least recently used runs are put aside, to be read again when needed.
 	MaxIndex int
+	// MaxAside is about how many bytes are kept of the runs that are put aside. Past it
+	// the least recently used are forgotten, and a request for one begins a new pass.
+	MaxAside int
 	// Logger is told of the proxy's own errors, without any part of a body. The default is silence.
 	Logger *slog.Logger
 }
@@ -66,14 +70,15 @@ type Proxy struct {
 	store  store.Reader
 	rt     *govern.Runtime
 	labels labels
+	broken brokenMeters
 }
 
 // New returns a Proxy over s, which must be a store.Store unless the mode is Replay.
 func New(s store.Reader, opts Options) (*Proxy, error) {
-	if opts.MaxBody < 0 || opts.MaxIndex < 0 {
-		return nil, errors.New("MaxBody and MaxIndex cannot be negative")
+	if opts.MaxBody < 0 || opts.MaxIndex < 0 || opts.MaxAside < 0 {
+		return nil, errors.New("MaxBody, MaxIndex and MaxAside cannot be negative")
 	}
-	opts.MaxBody, opts.MaxIndex = cmp.Or(opts.MaxBody, DefaultMaxBody), cmp.Or(opts.MaxIndex, DefaultMaxIndex)
+	opts.MaxBody = cmp.Or(opts.MaxBody, DefaultMaxBody)
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	opts.Credentials = slices.Clone(opts.Credentials)
 	opts.Runtime.Clock = increasing(opts.Runtime.Clock)
@@ -83,6 +88,9 @@ func New(s store.Reader, opts Options) (*Proxy, error) {
 	if opts.Base == nil {
 		opts.Base = defaultBase()
 	}
+	p := &Proxy{opts: opts, store: s, labels: labels{byName: map[string]*label{}}}
+	p.labels.idle.limit, p.labels.aside.limit = cmp.Or(opts.MaxIndex, DefaultMaxIndex), cmp.Or(opts.MaxAside, DefaultMaxAside)
+	opts.Runtime.Meters = p.guardMeters(opts.Runtime.Meters)
 	rt, err := govern.New(s, opts.Runtime)
 	if err == nil {
 		err = rt.Check(opts.Budget)
@@ -90,7 +98,8 @@ func New(s store.Reader, opts Options) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Proxy{opts: opts, store: s, rt: rt, labels: labels{byName: map[string]*label{}}}, nil
+	p.rt = rt
+	return p, nil
 }
 
 func defaultBase() http.RoundTripper {
@@ -124,9 +133,10 @@ func increasing(clock func() time.Time) func() time.Time {
 // Transport returns a RoundTripper whose requests are calls of the run with this
 // label, and go wherever their URLs say. The host is not part of a call's identity.
 //
-// Refusals, misses and failures come back as responses in the provider's error
-// shape, since an SDK would retry an error. The only error is that of the request's
-// context. A reply that was read to its end, or to its last event, is in the store.
+// Refusals, misses and failures, even a panic in Base or a meter, come back as
+// responses in the provider's error shape, since an SDK would retry an error. The only
+// error is that of the request's context. A reply that was read to its end, or to
+// its last event, is in the store.
 func (p *Proxy) Transport(label string) http.RoundTripper { return transport{p, label} }
 
 type transport struct {
@@ -159,7 +169,8 @@ func (p *Proxy) roundTrip(to route, req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-func (p *Proxy) answer(r *request) (*http.Response, error) {
+func (p *Proxy) answer(r *request) (_ *http.Response, err error) {
+	defer p.catch("the request", &err)
 	if err := r.read(p.opts.MaxBody); err != nil {
 		return nil, err
 	}
@@ -168,10 +179,15 @@ func (p *Proxy) answer(r *request) (*http.Response, error) {
 	if err != nil {
 		return nil, fmt.Errorf("run %q: %w", r.label, err)
 	}
-	resp, err := p.replay(ctx, run, r)
-	if resp != nil || err != nil {
-		release()
+	forwarded := false
+	defer func() {
+		if !forwarded {
+			release()
+		}
+	}()
+	if resp, err := p.replay(ctx, run, r); resp != nil || err != nil {
 		return resp, err
 	}
+	forwarded = true
 	return p.forward(run, r, release)
 }

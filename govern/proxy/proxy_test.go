@@ -152,7 +152,7 @@ func TestRestartOpensTheNextAttemptUnderTheSameBudget(t *testing.T) {
 	equal(t, "answer", r.chat("a").body, newest.body)
 	wantError(t, r.chat("a", "b"), refused)
 	wantError(t, read(http.DefaultClient.Do(newPost(r.url+"/runs/absent/v1/messages", "{}"))), missed, `no run \"absent\"`, `"type":"error"`)
-	equal(t, "labels kept", len(r.labels.names()), 1)
+	equal(t, "labels kept", len(r.labels.all()), 1)
 }
 
 func TestUpstreamErrorsReplayButHybridAsksAgain(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/hashrope/rope/govern"
+	"github.com/hashrope/rope/node"
 )
 
 // exchange is a request on its way to the upstream, and what has come back.
@@ -26,9 +27,11 @@ type exchange struct {
 	unwatch func() bool         // stops the client's context from ending the stream
 	done    chan struct{}       // closed when the store is no longer used
 
-	head   head
-	header http.Header
-	held   string // the part of the body that the client does not have yet
+	estimate govern.Usage
+	result   node.Result // zero unless the reply came whole
+	head     head
+	header   http.Header
+	held     string // the part of the body that the client does not have yet
 }
 
 // forward makes a call and records it. It calls release when that is over.
@@ -36,16 +39,23 @@ func (p *Proxy) forward(run *run, r *request, release func()) (*http.Response, e
 	ctx, cancel := context.WithCancel(r.Context())
 	x := &exchange{request: r, proxy: p, cancel: cancel, live: make(chan *http.Response), done: make(chan struct{})}
 	var resp *http.Response
-	var err error
+	var err error = panicked.errorf("a function in the options ended the request's goroutine")
 	go func() {
+		// All is deferred, so that the client is answered however the goroutine ends.
 		defer cancel()
+		defer func() {
+			_ = recover() // of the logger, so there is nobody to tell
+			if close(x.done); x.stream != nil {
+				x.endStream(err)
+			}
+		}()
+		defer func() {
+			if x.stream != nil && err != nil {
+				err = p.report(r, err)
+			}
+		}()
+		defer release()
 		resp, err = x.record(ctx, run)
-		if release(); x.stream != nil && err != nil {
-			err = p.report(r, err)
-		}
-		if close(x.done); x.stream != nil {
-			x.endStream(err)
-		}
 	}()
 	select {
 	case live := <-x.live:
@@ -56,7 +66,10 @@ func (p *Proxy) forward(run *run, r *request, release func()) (*http.Response, e
 }
 
 // record takes the step, and returns its response unless that is streaming.
-func (x *exchange) record(ctx context.Context, run *run) (*http.Response, error) {
+func (x *exchange) record(ctx context.Context, run *run) (_ *http.Response, err error) {
+	defer x.proxy.catch("the request", &err)
+	// An Estimate that panics had better do so before anything is reserved or sent.
+	x.estimate = x.proxy.opts.Runtime.Estimate(x.metered())
 	admitted, err := run.admit(ctx, x.digest)
 	if err != nil {
 		return nil, err
@@ -64,6 +77,7 @@ func (x *exchange) record(ctx context.Context, run *run) (*http.Response, error)
 	defer admitted()
 	history := historyOf(x.api, x.body)
 	at, attempt := run.place(history, x.digest)
+	defer func() { _ = x.proxy.broken.take(x.metered(), x.result) }() // should an Observer panic too
 	var step *govern.Step
 	for ; ; attempt++ { // again if another process has taken the attempt
 		step, err = run.do(ctx, at.parent, x.call(attempt), func(ctx context.Context) (govern.Outcome, error) {
@@ -81,7 +95,8 @@ func (x *exchange) record(ctx context.Context, run *run) (*http.Response, error)
 			break
 		}
 	}
-	if f, ok := errors.AsType[*failure](err); ok && f.kind == unreachable {
+	meterErr := x.proxy.broken.take(x.metered(), x.result)
+	if f, ok := errors.AsType[*failure](err); ok && (f.kind == unreachable || f.kind == panicked) {
 		run.giveBack(at, attempt)
 		return nil, err
 	}
@@ -98,6 +113,8 @@ func (x *exchange) record(ctx context.Context, run *run) (*http.Response, error)
 		}
 	}
 	switch {
+	case meterErr != nil:
+		return nil, &failure{panicked, "the call was made and is recorded, but " + meterErr.Error(), step.Node.ID()}
 	case step.Replayed:
 		return decodeReply(step.Node)
 	case x.stream != nil:

@@ -15,8 +15,8 @@ import (
 	"github.com/hashrope/rope/store"
 )
 
-// served counts the answers that were given for each payload of a run. It is kept
-// for as long as the Proxy, so it has only the start of each digest.
+// served counts the answers that were given for each payload of a run. It outlives
+// the run's index, so it has only the start of each digest.
 type served struct {
 	mu     sync.Mutex
 	counts map[uint64]uint32
@@ -36,6 +36,12 @@ func (s *served) next(payload node.Digest, limit int) int {
 		s.counts[shortDigest(payload)]++
 	}
 	return n
+}
+
+func (s *served) len() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.counts)
 }
 
 // replay answers a request from the recording. It returns nothing if the upstream is to be asked.
@@ -106,11 +112,26 @@ func (p *Proxy) serve(ctx context.Context, run *run, id *identity, a answer, mor
 
 // Unused lists, for each label that has had a request, the recorded answers that
 // were not served, in the order in which they began. After a replay it shows where
-// a program stopped early. In Record mode it is empty.
+// a program stopped early. In Record mode it is empty, and it omits the labels that
+// were forgotten past Options.MaxAside.
 func (p *Proxy) Unused(ctx context.Context) (map[string][]node.ID, error) {
-	unused := map[string][]node.ID{}
-	for _, name := range p.labels.names() {
-		run, release, err := p.open(ctx, name)
+	unused, mode := map[string][]node.ID{}, p.opts.Runtime.Mode
+	if mode == govern.Record {
+		return unused, nil
+	}
+	// Each run is read afresh, since to open one could push another out.
+	for _, l := range p.labels.all() {
+		l.opening.Lock()
+		name, begun, attempt, served := l.name, l.begun, l.attempt, l.served
+		l.opening.Unlock()
+		if !begun {
+			continue
+		}
+		var run *run
+		top, err := p.rt.Open(ctx, name, attempt, govern.Budget{})
+		if err == nil {
+			run, err = readRun(ctx, p.store, top, mode, served)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("run %q: %w", name, err)
 		}
@@ -118,7 +139,6 @@ func (p *Proxy) Unused(ctx context.Context) (map[string][]node.ID, error) {
 		for payload, answers := range run.recorded {
 			left = append(left, answers[min(run.served.next(payload, 0), len(answers)):]...)
 		}
-		release()
 		slices.SortFunc(left, func(a, b answer) int { return cmp.Or(cmp.Compare(a.began, b.began), a.id.Compare(b.id)) })
 		for _, a := range left {
 			unused[name] = append(unused[name], a.id)

@@ -45,7 +45,15 @@ type identity struct {
 }
 
 func (id *identity) call(attempt uint64) govern.Call {
-	return govern.Call{Kind: node.ModelCall, Input: id.payload, Request: id.body, Attempt: attempt}
+	return govern.Call{Kind: node.ModelCall, Input: id.payload, Request: id.metered(), Attempt: attempt}
+}
+
+// metered returns the request as the meters see it.
+func (id *identity) metered() canon.Value {
+	if id.body.IsZero() {
+		return id.payload
+	}
+	return id.body
 }
 
 // newRequest finds a request's credentials. It does not touch the body.

@@ -18,19 +18,32 @@ import (
 
 // send is the operation of a call: it asks the upstream, and reads the reply.
 func (x *exchange) send(ctx context.Context) (govern.Outcome, error) {
-	resp, err := x.proxy.opts.Base.RoundTrip(x.outgoing(ctx))
+	resp, err := x.ask(ctx)
 	if neverSent(err) {
 		return govern.Outcome{}, unreachable.errorf("the upstream cannot be reached: %v", err)
 	}
+	if f, ok := errors.AsType[*failure](err); ok && f.kind == panicked { // as for any operation that panics, nothing is charged
+		return govern.Outcome{}, f.errorf("%s", x.secrets.scrub(f.message))
+	}
 	var out govern.Outcome
 	if err == nil {
-		defer resp.Body.Close() //nolint:errcheck // it is only read
 		out, err = x.receive(resp)
+	}
+	if f, ok := errors.AsType[*failure](err); ok && f.kind == panicked { // but here the upstream is known to have answered
+		err = unusable{errors.New(x.secrets.scrub(f.message))}
+	}
+	if err == nil {
+		x.result = out.Result
 	}
 	if err != nil && x.secrets.in(err.Error()) { // an Observer sees it too
 		err = errors.New(x.secrets.scrub(err.Error()))
 	}
 	return out, govern.Unknown(err)
+}
+
+func (x *exchange) ask(ctx context.Context) (_ *http.Response, err error) {
+	defer x.proxy.catch("the transport", &err)
+	return x.proxy.opts.Base.RoundTrip(x.outgoing(ctx))
 }
 
 // neverSent reports whether an error shows that there was no connection to send a request on.
@@ -86,6 +99,8 @@ func endToEnd(from http.Header, without ...string) http.Header {
 }
 
 func (x *exchange) receive(resp *http.Response) (out govern.Outcome, err error) {
+	defer x.proxy.catch("reading the reply", &err)
+	defer resp.Body.Close() //nolint:errcheck // it is only read
 	if resp.StatusCode < http.StatusOK {
 		return out, unusable{fmt.Errorf("the upstream answered with status %d", resp.StatusCode)}
 	}
@@ -160,7 +175,7 @@ func (x *exchange) usage(sum summary) (_ *govern.Usage, guessed bool) {
 		// A chat stream reports usage only on request, and the estimate of a request
 		// without a cap has no output at all.
 		answer, _ := canon.String(string(sum.generated)) // encoding/json gives UTF-8
-		return &govern.Usage{Input: x.proxy.opts.Runtime.Estimate(x.body).Input, Output: govern.EstimateUsage(answer).Input}, true
+		return &govern.Usage{Input: x.estimate.Input, Output: govern.EstimateUsage(answer).Input}, true
 	case sum.failed:
 		return &govern.Usage{}, false
 	}
