@@ -133,7 +133,12 @@ func (c *committer) take(cancel context.CancelFunc) []*waiter {
 }
 
 // commitGroup returns the waiters whose outcome is err, in order. The others have to run again.
-func (c *committer) commitGroup(ctx context.Context, waiters []*waiter) ([]*waiter, error) {
+func (c *committer) commitGroup(ctx context.Context, waiters []*waiter) (decided []*waiter, err error) {
+	defer func() { // on our goroutine, a panic in the user's clock or store would end the host
+		if p := recover(); p != nil {
+			decided, err = waiters, fmt.Errorf("%w: the commit panicked: %v", store.ErrOutcomeUnknown, p)
+		}
+	}()
 	for len(waiters) > 0 {
 		b, err := c.chain(ctx, waiters)
 		if err != nil {

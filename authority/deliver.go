@@ -39,7 +39,8 @@ const recordTimeout = 10 * time.Second
 //
 // The try is recorded before the adapter is called. That keeps other dispatchers away,
 // settles a race with a cancellation, and bounds the tries however often processes die.
-func (d *dispatcher) deliver(ctx context.Context, id string) (time.Time, error) {
+func (d *dispatcher) deliver(ctx context.Context, id string) (_ time.Time, err error) {
+	defer catch("the dispatcher", &err)
 	lease := rand.Text()
 	var c Command
 	f, err := query(ctx, d.a, func(t *txn) (*Effect, error) {
@@ -77,11 +78,7 @@ func (d *dispatcher) deliver(ctx context.Context, id string) (time.Time, error) 
 func (d *dispatcher) call(ctx context.Context, c Command) (result canon.Value, err error) {
 	ctx, cancel := context.WithTimeout(ctx, d.Lease)
 	defer cancel()
-	defer func() { // on our goroutine, a panic would end the host
-		if p := recover(); p != nil {
-			err = fmt.Errorf("the adapter panicked: %v", p)
-		}
-	}()
+	defer catch("the adapter", &err)
 	return d.adapter(ctx, c)
 }
 

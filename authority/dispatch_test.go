@@ -156,3 +156,19 @@ func TestBetweenListsOnlyItsRange(t *testing.T) {
 		}
 	}
 }
+
+func TestAPanicOnOurGoroutinesIsAnError(t *testing.T) {
+	f := newFixture(t)
+	f.admitted("e")
+	f.s.apply = func(context.Context, []store.Op) error { panic("broken store") }
+	_, err := f.Update(f.ctx, Set(rate, canon.Int(2)))
+	wantErr(t, err, store.ErrOutcomeUnknown)
+	f.s.apply = nil
+	f.update(Set(rate, canon.Int(2)))
+
+	// An error that is a nil pointer panics only when its text is asked for.
+	err = f.Drain(f.ctx, func(context.Context, Command) (canon.Value, error) { return canon.Value{}, (*BlockedError)(nil) }, quick)
+	if err == nil || !strings.Contains(err.Error(), "the dispatcher panicked") {
+		t.Errorf("got %v", err)
+	}
+}

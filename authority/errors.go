@@ -58,4 +58,12 @@ func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", ErrInvalid, fmt.Errorf(format, args...))
 }
 
+// catch, when deferred, turns a panic into an error. On a goroutine of ours, one in
+// the user's adapter, clock or store would end the host.
+func catch(what string, err *error) {
+	if p := recover(); p != nil {
+		*err = fmt.Errorf("%s panicked: %v", what, p)
+	}
+}
+
 func notFound(what any) error { return fmt.Errorf("%v: %w", what, ErrNotFound) }
