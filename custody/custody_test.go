@@ -132,7 +132,8 @@ func TestEditedFileIsLeftAlone(t *testing.T) {
 	good := b.content()
 	files := [][]byte{[]byte("notes"), []byte(`{"a":1}`)}
 	b.want(b.append(runSeal), nil)
-	files = append(files, bytes.ReplaceAll(b.content(), []byte("\n"), []byte("\r")))
+	files = append(files, bytes.ReplaceAll(b.content(), []byte("\n"), []byte(" ")))
+	files = append(files, slices.Concat(good, good[:100], []byte("\r")))
 	for i := range len(good) - 1 {
 		edited := bytes.Clone(good)
 		edited[i] ^= 1 << (i % 8)
@@ -144,6 +145,17 @@ func TestEditedFileIsLeftAlone(t *testing.T) {
 		if !bytes.Equal(b.content(), data) {
 			t.Fatalf("%q was changed", data)
 		}
+	}
+}
+
+func TestAppendAfterOtherLineEnds(t *testing.T) {
+	for _, end := range []string{"\r\n", "\r", " \n\n"} {
+		b := newBook(t)
+		b.want(b.append(runSeal), nil)
+		b.want(b.append(runSeal), nil)
+		b.replace(bytes.ReplaceAll(b.content(), []byte("\n"), []byte(end)))
+		b.want(b.append(runSeal), nil)
+		b.wantRecords(3)
 	}
 }
 

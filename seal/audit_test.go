@@ -87,6 +87,10 @@ func resaved(data []byte) map[string][]byte {
 		"CRLF":             []byte(crlf),
 		"BOM":              []byte("\ufeff" + text),
 		"blank lines":      []byte("\n" + text + "\n \r\n"),
+		"CR":               []byte(strings.ReplaceAll(text, "\n", "\r")),
+		"double spacing":   []byte(strings.ReplaceAll(text, "\n", "\r\r\n")),
+		"trailing spaces":  []byte(strings.ReplaceAll(text, "\n", " \t\n")),
+		"indented":         []byte("    " + strings.ReplaceAll(text, "\n", "\n    ")),
 		"no final newline": []byte(strings.TrimSuffix(text, "\n")),
 		"UTF-16":           must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes([]byte(crlf))),
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -76,8 +77,8 @@ func (c Checkpoint) Extends(earlier Checkpoint, hashes tlog.HashReader) error {
 }
 
 // OpenCheckpoint reads a checkpoint file and checks that verifier's key signed it.
-// Line endings, a byte order mark and blank lines around the text do not count as
-// changes. Any fault of the file matches ErrMismatch.
+// Line endings, a byte order mark, blank lines and white space around a line do not
+// count as changes. Any fault of the file matches ErrMismatch.
 func OpenCheckpoint(data []byte, verifier note.Verifier) (Checkpoint, error) {
 	s, err := parseCheckpoint(data)
 	if err == nil {
@@ -118,13 +119,17 @@ func parseCheckpoint(data []byte) (signedCheckpoint, error) {
 	if err != nil {
 		return malformed(err.Error())
 	}
+	lines := strings.Split(text, "\n")
+	switch {
+	case text == "":
+		return malformed("the file is empty")
+	case len(lines) != 5:
+		return malformed("expected an origin, a size, a root hash and one signature, each on a line")
+	}
+	text = strings.Join(slices.Insert(lines, 3, ""), "\n") // the blank line before a note's signature
 	var unverified *note.UnverifiedNoteError
 	if _, err := note.Open([]byte(text), nil); !errors.As(err, &unverified) {
-		return malformed("it is not a signed note")
-	}
-	lines := strings.Split(text, "\n")
-	if len(lines) != 6 || lines[3] != "" {
-		return malformed("expected an origin, a size, a root hash, a blank line and one signature")
+		return malformed(`expected UTF-8 text that ends in a signature, "— NAME BASE64"`)
 	}
 	sig := unverified.Note.UnverifiedSigs[0]
 	s := signedCheckpoint{file: text, signer: keyID(sig.Name, sig.Hash)}

@@ -46,6 +46,7 @@ func TestEditedCheckpoint(t *testing.T) {
 		"another key":             must(c.Sign(newKey("ops", 2))),
 		"a second signature":      []byte(string(signed) + signature),
 		"another log's origin":    resign(strings.Replace(body, "hashrope/", "", 1)),
+		"a space within a line":   []byte(strings.Replace(string(signed), "/", "/ ", 1)),
 		"a further line":          resign(body + "\nmore"),
 		"a leading zero":          resign(strings.Replace(body, "\n5\n", "\n05\n", 1)),
 		"a negative size":         resign(strings.Replace(body, "\n5\n", "\n-5\n", 1)),

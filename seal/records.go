@@ -45,7 +45,7 @@ func ReadRecords(r io.Reader, verifiers ...note.Verifier) iter.Seq2[Record, erro
 			yield(Record{}, err)
 			return
 		}
-		lines := bufio.NewReaderSize(decoded, maxRecordLine)
+		lines := bufio.NewReader(decoded)
 		var previous Record
 		for number, last := 1, false; !last; number++ {
 			var text, tail []byte
@@ -69,20 +69,21 @@ func ReadRecords(r io.Reader, verifiers ...note.Verifier) iter.Seq2[Record, erro
 	}
 }
 
-// readLine returns the next line with its ending, and whether the input ends there.
-func readLine(r *bufio.Reader) (line []byte, last bool, err error) {
-	line, err = r.ReadSlice('\n')
-	line = bytes.Clone(line)
-	if err == nil {
-		_, err = r.Peek(1)
+// readLine returns the next line with its LF, CRLF or CR, and whether the input ends there.
+func readLine(r *bufio.Reader) (line []byte, last bool, _ error) {
+	for previous := byte(0); len(line) <= maxRecordLine; {
+		c, err := r.ReadByte()
+		switch {
+		case errors.Is(err, io.EOF):
+			return line, true, nil
+		case err != nil:
+			return nil, false, err
+		case previous == '\n' || previous == '\r' && c != '\n':
+			return line, false, r.UnreadByte()
+		}
+		line, previous = append(line, c), c
 	}
-	switch {
-	case errors.Is(err, io.EOF):
-		return line, true, nil
-	case errors.Is(err, bufio.ErrBufferFull):
-		return nil, false, mismatch("not a custody record, or an edited one: it is over %d bytes long", maxRecordLine)
-	}
-	return line, false, err
+	return nil, false, mismatch("not a custody record, or an edited one: it is over %d bytes long", maxRecordLine)
 }
 
 // splitTorn cuts a file's last line into what must be a record and what an
@@ -92,7 +93,7 @@ func splitTorn(line []byte, first bool) (text, tail []byte) {
 	switch {
 	case bytes.HasPrefix(line, []byte{0}):
 		return nil, line
-	case bytes.HasSuffix(line, []byte{'\n'}):
+	case bytes.HasSuffix(line, []byte{'\n'}), bytes.HasSuffix(line, []byte{'\r'}):
 		return line, nil
 	}
 	var object map[string]json.RawMessage

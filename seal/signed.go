@@ -29,15 +29,21 @@ func mismatch(format string, args ...any) error { return mismatchError(fmt.Sprin
 
 const whiteSpace = " \t\r\n"
 
-// signedText undoes what saving a file on another system does to it: a byte order
-// mark, CRLF, and white space at either end. The text ends in one newline.
+// signedText undoes what saving or pasting a file does to it: a byte order mark,
+// other line ends, blank lines, and white space around a line. Each line ends in LF.
 func signedText(data []byte) (string, error) {
 	r, err := textfile.Open("", bytes.NewReader(data))
 	if err != nil {
 		return "", err
 	}
 	data, err = io.ReadAll(r)
-	return strings.Trim(strings.ReplaceAll(string(data), "\r\n", "\n"), whiteSpace) + "\n", err
+	var text strings.Builder
+	for line := range strings.FieldsFuncSeq(string(data), func(r rune) bool { return r == '\n' || r == '\r' }) {
+		if line = strings.Trim(line, whiteSpace); line != "" {
+			text.WriteString(line + "\n")
+		}
+	}
+	return text.String(), err
 }
 
 // decodeHex fills dst from text, or leaves it alone if text does not fit. The
