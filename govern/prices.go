@@ -1,12 +1,14 @@
 package govern
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/hashrope/rope/arbiter"
 	"github.com/hashrope/rope/canon"
@@ -86,13 +88,27 @@ func readPrices(name string, r io.Reader) (Prices, error) {
 		if _, hasOutput := row.Get("output_per_1m"); !hasInput || !hasOutput {
 			return nil, fmt.Errorf("model %.100q needs input_per_1m and output_per_1m", model)
 		}
-		var price Price
-		d := json.NewDecoder(bytes.NewReader(canon.Unwrap(row)))
-		d.DisallowUnknownFields()
-		if err := d.Decode(&price); err != nil {
+		if prices[model], err = parsePrice(row); err != nil {
 			return nil, fmt.Errorf("model %.100q: %w", model, err)
 		}
-		prices[model] = price
 	}
 	return prices, nil
+}
+
+// parsePrice matches keys exactly: encoding/json would let one in another case overwrite a price.
+func parsePrice(row canon.Value) (price Price, _ error) {
+	fields := map[string]any{
+		"input_per_1m": &price.Input, "output_per_1m": &price.Output,
+		"cache_read_per_1m": &price.CacheRead, "cache_write_per_1m": &price.CacheWrite,
+	}
+	for key, value := range row.Fields() {
+		field, ok := fields[key]
+		if !ok {
+			return Price{}, fmt.Errorf("unknown field %.100q; the fields are %s", key, strings.Join(slices.Sorted(maps.Keys(fields)), ", "))
+		}
+		if err := json.Unmarshal(canon.Unwrap(value), field); err != nil {
+			return Price{}, fmt.Errorf("%s: %w", key, err)
+		}
+	}
+	return price, nil
 }
