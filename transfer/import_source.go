@@ -9,7 +9,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"slices"
 
 	"github.com/hashrope/rope/canon"
 	"github.com/hashrope/rope/internal/textfile"
@@ -147,26 +146,44 @@ func (s *source) sniff(text io.Reader) error {
 		return s.spool(buffered)
 	}
 	scan := newTextScan(buffered, newReport(), ignoreOp)
-	switch t, err := scan.Peek(); {
-	case err == io.EOF: //nolint:errorlint // the decoder's own sign, which it never wraps
+	keys := append([]string{"op"}, manifestKeys...)
+	t, err := scan.Peek()
+	if err == io.EOF { //nolint:errorlint // the decoder's own sign, which it never wraps
 		return errors.New("the file is empty")
+	}
+	if err == nil && t == canon.TypeArray { // only a log can be one
+		keys = keys[:1]
+		if t, err = scan.firstElement(); err == nil && t == canon.TypeNone {
+			return errors.New("the file is an empty array")
+		}
+	}
+	const unknown = "not a subtree manifest, an operation log or an SQLite recording"
+	switch {
+	case errors.Is(err, canon.ErrSyntax):
+		return fmt.Errorf(unknown+": %w", err)
 	case err == nil && t == canon.TypeObject:
-		err := scan.members(append([]string{"op"}, manifestKeys...), func(key string) error {
-			if s.format = FormatOps; slices.Contains(manifestKeys, key) {
-				s.format = FormatManifest
+		err = scan.members(keys, func(key string) error {
+			if s.format = FormatManifest; key == "op" {
+				s.format = FormatOps
 			}
 			return errRecognised
 		})
-		if s.format != "" {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-	case err != nil && !errors.Is(err, canon.ErrSyntax):
-		return err
 	}
-	return errors.New("not a subtree manifest, an operation log or an SQLite recording; a chat file is ingested, not imported")
+	if s.format != "" {
+		return nil
+	}
+	return cmp.Or(err, errors.New(unknown+"; a chat file is ingested, not imported"))
+}
+
+// firstElement enters an array, and returns the type of its first element if it has one.
+func (s textScan) firstElement() (canon.Type, error) {
+	if err := s.Enter(canon.TypeArray); err != nil {
+		return canon.TypeNone, err
+	}
+	if more, err := s.More(); !more {
+		return canon.TypeNone, err
+	}
+	return s.Peek()
 }
 
 func newTextScan(text io.Reader, report *Report, emit func(store.Op)) textScan {

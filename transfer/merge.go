@@ -86,6 +86,12 @@ func Merge(ctx context.Context, dst store.Store, src store.Reader, opts MergeOpt
 	return m.done, err
 }
 
+// CheckMerge makes the checks that Merge makes before it writes, and changes nothing.
+func CheckMerge(ctx context.Context, dst store.Store, src store.Reader, opts MergeOptions) error {
+	_, err := (&merger{dst: dst, opts: opts}).prepare(ctx, src)
+	return err
+}
+
 type merger struct {
 	dst           store.Store
 	opts          MergeOptions

@@ -32,32 +32,47 @@ type loggedNode struct {
 
 func scanOps(text textScan) error {
 	s := &opsScan{textScan: text, index: make(map[[16]byte]int)}
-	for {
-		more, err := s.More()
-		if err != nil {
-			return err
-		}
-		if !more {
-			break
-		}
-		r, line, err := s.record(opKeys)
-		if err != nil {
-			return err
-		}
-		if op, damage := s.operation(r); damage != nil {
-			s.report.addf(fmt.Sprintf("line %d", line), "%v", damage)
-		} else if s.report.OK {
-			s.emit(op)
-		}
-	}
-	if !s.report.OK {
-		return nil
+	if err := s.readAll(); err != nil || !s.report.OK {
+		return err
 	}
 	slices.SortFunc(s.roots, func(a, b RunSeal) int { return cmp.Or(cmp.Compare(a.Label, b.Label), a.Root.Compare(b.Root)) })
 	for _, run := range s.roots {
 		chain := s.sealOf(run.Root)
 		run.Nodes, run.Seal = int(chain.Count), chain.Digest
 		s.report.Runs = append(s.report.Runs, run)
+	}
+	return nil
+}
+
+// readAll reads operations that follow one another, or stand in arrays.
+func (s *opsScan) readAll() error {
+	for {
+		if more, err := s.More(); !more {
+			return err
+		}
+		t, err := s.Peek()
+		switch {
+		case err != nil:
+		case t == canon.TypeArray:
+			err = s.items(t, func(int) error { return s.readOne() })
+		default:
+			err = s.readOne()
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *opsScan) readOne() error {
+	r, line, err := s.record(opKeys)
+	if err != nil {
+		return err
+	}
+	if op, damage := s.operation(r); damage != nil {
+		s.report.addf(fmt.Sprintf("line %d", line), "%v", damage)
+	} else if s.report.OK {
+		s.emit(op)
 	}
 	return nil
 }
