@@ -3,7 +3,9 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,6 +32,9 @@ type scheme struct {
 	form     string // for the help text
 	prefixes []string
 	open     func(a *app, address string, mode access) (store.Store, error)
+	// absent is open's error for a store that has yet to be made, if one can be.
+	absent    error
+	nodesOnly bool // it has no place for refs and budgets
 }
 
 // schemes is filled by each scheme's file.
@@ -52,12 +57,15 @@ func schemeOf(address string) (scheme, bool) {
 	return scheme{}, false
 }
 
-var urlScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+://`)
+var (
+	urlScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+://`)
+	hostPort  = regexp.MustCompile(`^(localhost|[0-9.]+|\[[0-9A-Fa-f:]+\]|[\w-]+(\.[\w-]+)+):[0-9]+$`)
+)
 
 // directoryOf returns an address if it is that of an embedded store.
 func directoryOf(address string) (dir string, ok bool) {
 	_, other := schemeOf(address)
-	return address, !other && !urlScheme.MatchString(address)
+	return address, !other && !urlScheme.MatchString(address) && !hostPort.MatchString(address)
 }
 
 func (a *app) openAddress(address string, mode access) (store.Store, error) {
@@ -65,6 +73,9 @@ func (a *app) openAddress(address string, mode access) (store.Store, error) {
 		return s.open(a, address, mode)
 	}
 	dir, ok := directoryOf(address)
+	if !ok && hostPort.MatchString(address) {
+		return nil, fmt.Errorf("%s needs http:// or https:// before it; a directory of that name is ./%[1]s", address)
+	}
 	if !ok {
 		// Only the scheme is repeated, since the rest may hold a password.
 		return nil, fmt.Errorf("unknown kind of store %q; an address is one of: %s", urlScheme.FindString(address), addressForms())
@@ -95,7 +106,7 @@ func (a *app) engineOptions() hashrope.Options {
 func advise(err error) error {
 	switch {
 	case errors.Is(err, hashrope.ErrNoStore) && strings.Contains(err.Error(), "it is a file"):
-		return fmt.Errorf("%w\nthe address of an SQLite recording is sqlite:FILE", err)
+		return fmt.Errorf("%w\nthe address of an SQLite recording is sqlite:FILE, and that of a server's socket is unix:SOCKET", err)
 	case errors.Is(err, hashrope.ErrNoStore):
 		return fmt.Errorf("%w\nname a store with --store or HASHROPE_STORE, or make one with \"ropectl ingest FILE\"", err)
 	case errors.Is(err, hashrope.ErrLocked):
@@ -114,7 +125,11 @@ func (a *app) withAddress(address string, mode access, verb func(store.Store) er
 	if err != nil {
 		return err
 	}
-	err = verb(s)
+	return closeAfter(s, verb(s))
+}
+
+// closeAfter closes a store, and returns the outcome of the verb that ended in err.
+func closeAfter(s store.Store, err error) error {
 	if closeErr := s.Close(); err == nil || errors.Is(err, errFound) && closeErr != nil {
 		return closeErr
 	}
@@ -141,6 +156,22 @@ func (a *app) directory(cmd *cobra.Command) (string, error) {
 	return dir, nil
 }
 
+// directories is directory for a verb that copies the store to another.
+func (a *app) directories(cmd *cobra.Command, to string) (from string, _ error) {
+	if _, ok := directoryOf(to); !ok { // it is not repeated, since it may hold a password
+		return "", fmt.Errorf("%s writes to a directory; to copy into another kind of store, give that as --store to \"ropectl merge\"", cmd.Name())
+	}
+	return a.directory(cmd)
+}
+
+// storeHint says what to do with an argument that is a store's directory, and is otherwise empty.
+func storeHint(arg string) string {
+	if logs, _ := fs.Glob(os.DirFS(arg), "log/*.seg"); len(logs) == 0 { // the pattern is valid
+		return ""
+	}
+	return fmt.Sprintf("\n%s is a store; name it with --store %[1]s", arg)
+}
+
 func needsEngine(cmd *cobra.Command) error {
 	return fmt.Errorf("%s does not work on this kind of store; give --store the directory of an embedded one", cmd.Name())
 }
@@ -159,7 +190,7 @@ func (a *app) withNode(mode access, name string, verb func(store.Store, node.ID)
 func (a *app) resolve(r store.Reader, name string) (node.ID, error) {
 	id, err := store.Resolve(a.ctx, r, name)
 	if errors.Is(err, store.ErrNotFound) {
-		err = fmt.Errorf("%w; \"ropectl runs\" lists the runs", err)
+		err = fmt.Errorf("%w; \"ropectl runs\" lists the runs%s", err, storeHint(name))
 	}
 	return id, err
 }

@@ -69,6 +69,8 @@ Exit status: 0 fine, 1 a check found damage or a difference, 2 the command faile
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
+		// At the default of 2, every word of two letters would suggest gc.
+		SuggestionsMinimumDistance: 1,
 	}
 	root.SetOut(a.out)
 	root.SetErr(a.stderr)
@@ -110,7 +112,7 @@ func between(least, most int) cobra.PositionalArgs {
 		case len(args) < least:
 			return usageError(cmd, fmt.Errorf("%s needs %s", cmd.Name(), strings.TrimPrefix(cmd.Use, cmd.Name()+" ")))
 		case most >= 0 && len(args) > most:
-			return usageError(cmd, fmt.Errorf("unexpected argument %q", args[most]))
+			return usageError(cmd, fmt.Errorf("unexpected argument %q%s", args[most], storeHint(args[most])))
 		}
 		return nil
 	}

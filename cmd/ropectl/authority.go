@@ -16,9 +16,8 @@ func init() {
 		cmd := &cobra.Command{
 			Use:   "authority VERB",
 			Short: "Inspect and reconcile the ledgers of commit-time admission",
-			Args:  between(0, 0),
 			RunE: func(cmd *cobra.Command, _ []string) error {
-				return usageError(cmd, errors.New("authority needs a verb: status, outbox, reconcile, resolve or rebuild"))
+				return usageError(cmd, errors.New("authority needs one of its verbs: status, outbox, reconcile, resolve or rebuild"))
 			},
 		}
 		cmd.AddCommand(a.authorityStatus(), a.authorityOutbox(), a.authorityReconcile(), a.authorityResolve(), a.authorityRebuild())

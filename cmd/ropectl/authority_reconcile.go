@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -89,6 +91,9 @@ func (a *app) printReconciliation(r authority.Reconciliation) {
 		{"unconfirmed", "in the journal, with no receipt yet", r.Unconfirmed},
 	} {
 		for _, id := range kind.ids {
+			if strings.TrimSpace(id) != id { // or it would look like the id that it fails to match
+				id = strconv.Quote(id)
+			}
 			rows = append(rows, []string{kind.name, id, kind.meaning})
 		}
 	}

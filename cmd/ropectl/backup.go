@@ -16,7 +16,7 @@ func init() {
 Run it again with the same DIR to copy only what has changed. The copy is itself a store.`,
 			Args: between(1, 1),
 			RunE: func(cmd *cobra.Command, args []string) error {
-				dir, err := a.directory(cmd)
+				dir, err := a.directories(cmd, args[0])
 				if err != nil {
 					return err
 				}

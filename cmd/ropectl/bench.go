@@ -27,14 +27,19 @@ func init() {
 
 FILEs are read as by ingest, which rebuilds each request as the whole history so far.
 With no FILE, generated agents put their steps one at a time. Your own store is not touched.`,
-			RunE: func(_ *cobra.Command, args []string) error {
-				if agents < 1 {
+			RunE: func(cmd *cobra.Command, args []string) (err error) {
+				switch given := cmd.Flags().Changed; {
+				case agents < 1:
 					return errors.New("--agents must be at least 1")
+				case len(args) > 0 && (given("agents") || given("seed")):
+					return usageError(cmd, errors.New("--agents and --seed are for generated agents, so they cannot go with a FILE"))
+				case len(args) == 0 && (given("field") || given("exclude")):
+					return usageError(cmd, errors.New("--field and --exclude need a FILE"))
 				}
+				var input chatFiles
 				fill := func(s store.Store) error { return a.recordFleet(s, seed, agents) }
 				if len(args) > 0 {
-					input, err := flags.find(args)
-					if err != nil {
+					if input, err = flags.find(args); err != nil {
 						return err
 					}
 					piped, err := readPipes(input.files)
@@ -49,7 +54,7 @@ With no FILE, generated agents put their steps one at a time. Your own store is 
 						return err
 					}
 				}
-				return a.bench(fill)
+				return a.bench(fill, input)
 			},
 		}
 		flags.add(cmd)
@@ -75,6 +80,9 @@ func readPipes(files []transfer.ChatFile) (piped map[int][]byte, err error) {
 	return piped, nil
 }
 
+// fairSample is the new text above which a store's fixed costs no longer decide its ratio.
+const fairSample = 50_000
+
 type benchReport struct {
 	hashrope.Stats
 	// Ratio is InterningRatio times CompressionRatio.
@@ -90,7 +98,7 @@ type benchReport struct {
 	PlainVerify      float64 `json:"verify_seconds_without_interning"`
 }
 
-func (a *app) bench(fill func(store.Store) error) error {
+func (a *app) bench(fill func(store.Store) error, input chatFiles) error {
 	on, err := a.try(hashrope.Options{}, fill)
 	if err != nil {
 		return err
@@ -99,6 +107,7 @@ func (a *app) bench(fill func(store.Store) error) error {
 	if err != nil {
 		return err
 	}
+	a.warnOfUnread(input, on.Runs, on.Nodes)
 	fresh := on.LogicalBytes - on.SavedByInterning
 	r := benchReport{
 		on.Stats, ratio(on.LogicalBytes, on.DiskBytes), ratio(on.LogicalBytes, fresh), ratio(fresh, on.DiskBytes),
@@ -119,5 +128,8 @@ func (a *app) bench(fill func(store.Store) error) error {
 		a.line("")
 		a.line("Interning leaves %s of new text (%.1f×).", size(fresh), r.InterningRatio)
 		a.line("Compression, with the records and the index added, makes that %s (%.1f×).", size(on.DiskBytes), r.CompressionRatio)
+		if fresh < fairSample {
+			a.line("That is too little text for a fair ratio: even an empty store takes a few kB.")
+		}
 	})
 }

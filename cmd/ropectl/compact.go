@@ -31,7 +31,11 @@ func init() {
 						return err
 					}
 					return a.print(fields{"freed_bytes": freed, "disk_bytes": stats.DiskBytes}, func() {
-						a.line("freed %s; the store takes %s", size(freed), size(stats.DiskBytes))
+						if freed > 0 {
+							a.line("freed %s; the store takes %s", size(freed), size(stats.DiskBytes))
+						} else {
+							a.line("nothing was freed; the store takes %s", size(stats.DiskBytes))
+						}
 					})
 				})
 			},

@@ -31,7 +31,7 @@ func init() {
   chat     each run's conversation, in JSON Lines; what ingest read comes back
 
 Refs and budgets are in none of them; backup and merge carry those. With --json and
-no -o, the lines of ops and chat are the elements of one array, which import does not read.`,
+no -o, the lines of ops and chat are the elements of one array, which import and ingest read too.`,
 			Args:              between(0, 1),
 			ValidArgsFunction: a.completeRuns,
 			RunE: func(cmd *cobra.Command, args []string) error {

@@ -11,7 +11,7 @@ func init() {
 		var opts store.GCOptions
 		cmd := &cobra.Command{
 			Use:   "gc",
-			Short: "Erase the pruned subtrees for good, and free their space",
+			Short: "Erase the pruned subtrees for good",
 			Args:  between(0, 0),
 			RunE: func(*cobra.Command, []string) error {
 				var report store.GCReport
@@ -44,7 +44,10 @@ func (a *app) printGC(r store.GCReport, dryRun bool) {
 	}
 	total := count(r.Nodes, "node") + " in " + count(len(r.Dropped), "subtree")
 	if !dryRun {
-		a.line("erased %s, and freed %s", total, size(r.FreedBytes))
+		if r.FreedBytes > 0 { // otherwise the store keeps the space for reuse, or cannot tell
+			total += ", and freed " + size(r.FreedBytes)
+		}
+		a.line("erased %s", total)
 		return
 	}
 	for _, subtree := range r.Dropped {

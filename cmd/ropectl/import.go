@@ -27,7 +27,7 @@ Each file is checked whole first, and is then stored all or nothing.`,
 					}
 				}
 				total := transfer.ImportReport{Runs: []transfer.RunSeal{}}
-				if err := a.withStore(creating, func(s store.Store) error { return a.importFiles(s, args, &total) }); err != nil {
+				if err := a.withDestination(func(s store.Store) error { return a.importFiles(s, args, &total) }); err != nil {
 					return err
 				}
 				return a.print(total, func() {
@@ -42,7 +42,7 @@ func (a *app) importFiles(s store.Store, names []string, total *transfer.ImportR
 	for i, name := range names {
 		r, err := transfer.Import(a.ctx, s, pollardFile(name))
 		if err != nil && i > 0 {
-			err = fmt.Errorf("%w\nnothing of that file is stored; the %s before it are", err, count(i, "file"))
+			err = fmt.Errorf("%w\nnothing of that file is stored; stored before it: %s", err, count(i, "file"))
 		}
 		if err != nil {
 			return asFinding(err)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hashrope/rope/canon"
 	"github.com/hashrope/rope/store"
 	"github.com/hashrope/rope/transfer"
 )
@@ -34,7 +35,7 @@ Ingesting a file again adds nothing.`,
 					return err
 				}
 				var report transfer.IngestReport
-				if err := a.withStore(creating, func(s store.Store) (err error) {
+				if err := a.withDestination(func(s store.Store) (err error) {
 					report, err = a.ingest(s, files)
 					return err
 				}); err != nil {
@@ -43,6 +44,7 @@ Ingesting a file again adds nothing.`,
 					}
 					return err
 				}
+				a.warnOfUnread(files, uint64(report.Runs), uint64(report.Nodes))
 				return a.print(report, func() {
 					a.line("%s, %s (%s new), %s of requests and results", count(report.Runs, "run"), count(report.Nodes, "node"), number(report.NewNodes), size(report.LogicalBytes))
 				})
@@ -61,7 +63,7 @@ type chatFlags struct {
 
 func (f *chatFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.field, "field", "", "`key` of each record's list of messages (default: messages, traj, history or conversations)")
-	cmd.Flags().StringArrayVar(&f.exclude, "exclude", nil, "leave out the files in a folder whose names match this `pattern`; may be repeated")
+	cmd.Flags().StringArrayVar(&f.exclude, "exclude", nil, "leave out the files and subfolders whose name, or path in the folder, matches this `pattern`; may be repeated")
 }
 
 // chatFiles is the input of an ingest. Its size is 0 if that is unknown.
@@ -69,12 +71,15 @@ type chatFiles struct {
 	files   []transfer.ChatFile
 	size    int64
 	field   string
-	folders bool // some were found in one
+	folders bool     // some were found in one
+	others  []string // the files in those whose names are not those of chat files
 }
+
+const chatNames = ".json, .jsonl, .ndjson or .traj"
 
 var chatName = regexp.MustCompile(`(?i)\.(json|jsonl|ndjson|traj)(\.gz|\.zst)?$`)
 
-// find expands folders. It fails on a missing file before a store is made for it.
+// find expands folders. It fails on a missing file before any other is stored.
 func (f *chatFlags) find(args []string) (c chatFiles, err error) {
 	for _, pattern := range f.exclude {
 		if _, err := filepath.Match(pattern, ""); err != nil {
@@ -103,31 +108,42 @@ func (f *chatFlags) find(args []string) (c chatFiles, err error) {
 		default:
 			before := len(c.files)
 			c.folders = true
-			if err := f.walk(arg, add); err != nil {
+			others, err := f.walk(arg, add)
+			if c.others = append(c.others, others...); err != nil {
 				return c, err
 			}
 			if len(c.files) == before {
-				return c, fmt.Errorf("%s: the folder has no .json, .jsonl, .ndjson or .traj file", arg)
+				return c, fmt.Errorf("%s: the folder has no %s file, apart from any that are hidden or excluded", arg, chatNames)
 			}
 		}
 	}
 	return c, nil
 }
 
-// walk visits the chat files below a folder by name, leaving out what is hidden.
-func (f *chatFlags) walk(dir string, visit func(string, fs.FileInfo)) error {
-	return fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		path, hidden := filepath.Join(dir, name), name != "." && strings.HasPrefix(filepath.Base(name), ".")
-		matches := func(pattern string) bool {
-			ok, _ := filepath.Match(pattern, filepath.Base(name)) // find has checked the patterns
-			return ok
-		}
+// excluded reports whether a pattern matches the last part of a path in a folder, or all of it.
+func (f *chatFlags) excluded(name string) bool {
+	return slices.ContainsFunc(f.exclude, func(pattern string) bool {
+		pattern = filepath.Clean(pattern)
+		whole, _ := filepath.Match(pattern, filepath.FromSlash(name)) // find has checked the patterns
+		last, _ := filepath.Match(pattern, filepath.Base(name))
+		return whole || last
+	})
+}
+
+// walk visits the chat files below a folder by name, leaving out what is hidden or excluded.
+// It returns the other files.
+func (f *chatFlags) walk(dir string, visit func(string, fs.FileInfo)) (others []string, err error) {
+	err = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		path, unwanted := filepath.Join(dir, name), name != "." && (strings.HasPrefix(filepath.Base(name), ".") || f.excluded(name))
 		switch {
 		case err != nil:
 			return fmt.Errorf("%s: %w", dir, err)
-		case hidden && entry.IsDir():
+		case unwanted && entry.IsDir():
 			return fs.SkipDir
-		case hidden || entry.IsDir() || !chatName.MatchString(name) || slices.ContainsFunc(f.exclude, matches):
+		case unwanted || entry.IsDir():
+			return nil
+		case !chatName.MatchString(name):
+			others = append(others, path)
 			return nil
 		}
 		info, err := os.Stat(path)
@@ -136,6 +152,7 @@ func (f *chatFlags) walk(dir string, visit func(string, fs.FileInfo)) error {
 		}
 		return err
 	})
+	return others, err
 }
 
 func (a *app) ingest(s store.Store, input chatFiles) (transfer.IngestReport, error) {
@@ -146,11 +163,25 @@ func (a *app) ingest(s store.Store, input chatFiles) (transfer.IngestReport, err
 		Field:    input.field,
 		Progress: func(r transfer.IngestReport) { bar.update(uint64(r.InputBytes), uint64(input.size)) },
 	})
-	if failed, ok := errors.AsType[*transfer.IngestError](err); ok && failed.Conversation <= 1 && strings.Contains(err.Error(), "expected") {
+	failed, ok := errors.AsType[*transfer.IngestError](err)
+	if !ok || failed.Conversation > 1 || !strings.Contains(failed.Err.Error(), "expected") {
+		return report, err
+	}
+	if _, broken := errors.AsType[*canon.Error](err); !broken && failed.Conversation == 1 {
 		err = fmt.Errorf("%w\nif its messages are under another key, give --field; if it is one of Pollard's files, use \"ropectl import\"", err)
-		if input.folders {
-			err = fmt.Errorf("%w\nif it is no chat file, leave it out with --exclude", err)
-		}
+	}
+	if input.folders {
+		err = fmt.Errorf("%w\nif it is no chat file, leave it out with --exclude %q", err, filepath.Base(failed.File))
 	}
 	return report, err
+}
+
+// warnOfUnread names what an ingest passed over, which its figures would not show.
+func (a *app) warnOfUnread(input chatFiles, runs, nodes uint64) {
+	if len(input.others) > 0 {
+		a.warn("left out %s not named %s, such as %s; a file given by name is always read", count(len(input.others), "file"), chatNames, input.others[0])
+	}
+	if runs > 0 && nodes == 2*runs { // only roots and closing notes
+		a.warn("no message has the role of a model (assistant, gpt, model or function_call) or of a tool, so no request was rebuilt")
+	}
 }

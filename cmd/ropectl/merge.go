@@ -20,9 +20,8 @@ func init() {
 			RunE: func(_ *cobra.Command, args []string) error {
 				var total transfer.MergeReport
 				for _, address := range args {
-					// The source is opened first, so that a mistyped one makes no store.
 					if err := a.withAddress(address, reading, func(src store.Store) error {
-						return a.withStore(creating, func(dst store.Store) error { return a.merge(dst, src, opts, &total) })
+						return a.withDestination(func(dst store.Store) error { return a.merge(dst, src, opts, &total) })
 					}); err != nil {
 						return asFinding(err)
 					}
@@ -44,7 +43,11 @@ func init() {
 func (a *app) merge(dst, src store.Store, opts transfer.MergeOptions, total *transfer.MergeReport) error {
 	bar := a.progress("merging")
 	opts.Progress = func(r transfer.MergeReport) { bar.update(uint64(r.Copied+r.Existing), 0) }
-	r, err := transfer.Merge(a.ctx, dst, src, opts)
+	var r transfer.MergeReport
+	dst, err := a.createFor(dst, src, opts)
+	if err == nil {
+		r, err = transfer.Merge(a.ctx, dst, src, opts)
+	}
 	bar.end()
 	total.Copied, total.Existing, total.Refs = total.Copied+r.Copied, total.Existing+r.Existing, total.Refs+r.Refs
 	total.ResultConflicts, total.MetaConflicts = total.ResultConflicts+r.ResultConflicts, total.MetaConflicts+r.MetaConflicts
@@ -54,6 +57,20 @@ func (a *app) merge(dst, src store.Store, opts transfer.MergeOptions, total *tra
 	}
 	a.warnOfBudgets(r.BudgetRecordsLeft)
 	return err
+}
+
+// createFor makes a destination that does not exist yet, unless it would refuse src.
+func (a *app) createFor(dst, src store.Store, opts transfer.MergeOptions) (store.Store, error) {
+	u, ok := dst.(*unmade)
+	if !ok {
+		return dst, nil
+	}
+	opts.Replay = false // an empty store has no results to differ from
+	err := transfer.CheckMerge(a.ctx, u.Store, src, opts)
+	if err == nil {
+		err = u.create()
+	}
+	return u.Store, err
 }
 
 func (a *app) warnOfBudgets(left int) {

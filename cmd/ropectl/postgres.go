@@ -9,7 +9,7 @@ import (
 )
 
 func init() {
-	schemes = append(schemes, scheme{"postgres://HOST/DATABASE", []string{"postgres:", "postgresql:"}, openPostgres})
+	schemes = append(schemes, scheme{form: "postgres://HOST/DATABASE", prefixes: []string{"postgres:", "postgresql:"}, open: openPostgres, absent: postgres.ErrNoStore})
 }
 
 func openPostgres(a *app, address string, mode access) (store.Store, error) {

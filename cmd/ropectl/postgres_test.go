@@ -75,6 +75,8 @@ func TestMoveToPostgres(t *testing.T) {
 		t.Fatal(err)
 	}
 
+	ropectl(1, "a chat file is ingested", "import chats.jsonl")
+	ropectl(2, "under \"turns\"", "ingest chats.jsonl --field turns")
 	ropectl(2, "no store", "runs")
 	ropectl(2, "no store", "gc")
 	ropectl(0, "copied 6 nodes", "merge old")
@@ -91,7 +93,9 @@ func TestMoveToPostgres(t *testing.T) {
 
 	ropectl(0, "marked 0 subtrees", "prune --older-than 1d")
 	ropectl(0, "marked 1 subtree", "prune one")
-	ropectl(0, "erased 3 nodes", "gc")
+	if out := ropectl(0, "erased 3 nodes", "gc"); strings.Contains(out, "freed 0") {
+		t.Errorf("gc printed %q", out)
+	}
 	ropectl(0, "ok", "verify")
 	ropectl(1, "run seal", "verify --custody custody --key key.pub")
 }

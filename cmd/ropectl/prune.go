@@ -21,6 +21,7 @@ func init() {
 		cmd := &cobra.Command{
 			Use:               "prune [NODE...]",
 			Short:             "Mark subtrees, or all runs past an age, for gc to erase",
+			SuggestFor:        []string{"rm", "delete", "remove"},
 			ValidArgsFunction: a.completeRuns,
 			RunE: func(cmd *cobra.Command, args []string) error {
 				if undo && age != "" {
@@ -83,7 +84,7 @@ func (a *app) pruneTargets(s store.Store, names []string, age string) ([]pruneTa
 	if age == "" {
 		return tops, nil
 	}
-	d, err := parseAge(age)
+	d, err := parseAge("--older-than", age)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +96,7 @@ func (a *app) pruneTargets(s store.Store, names []string, age string) ([]pruneTa
 }
 
 // parseAge reads a duration, in Go's units or in whole days or weeks.
-func parseAge(text string) (time.Duration, error) {
+func parseAge(flag, text string) (time.Duration, error) {
 	d, err := time.ParseDuration(text)
 	for suffix, hours := range map[string]uint64{"d": 24, "w": 7 * 24} {
 		if n, countErr := strconv.ParseUint(strings.TrimSuffix(text, suffix), 10, 32); countErr == nil && strings.HasSuffix(text, suffix) {
@@ -103,7 +104,7 @@ func parseAge(text string) (time.Duration, error) {
 		}
 	}
 	if err != nil || d < 0 {
-		return 0, fmt.Errorf("--older-than %q is not an age; write it like 90m, 12h, 30d or 2w", text)
+		return 0, fmt.Errorf("%s %q is not an age; write it like 90m, 12h, 30d or 2w", flag, text)
 	}
 	return d, nil
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,19 +15,30 @@ import (
 func init() {
 	register(groupRead, func(a *app) *cobra.Command {
 		var limit int
+		var age string
 		cmd := &cobra.Command{
 			Use:               "runs [PREFIX]",
 			Short:             "List the runs, or those whose labels start with PREFIX",
+			SuggestFor:        []string{"ls", "list"},
 			Args:              between(0, 1),
 			ValidArgsFunction: a.completeRuns,
 			RunE: func(_ *cobra.Command, args []string) error {
 				if limit < 0 {
 					return errors.New("--limit cannot be negative")
 				}
-				return a.withStore(reading, func(s store.Store) error { return a.listRuns(s, optional(args), limit) })
+				var since time.Time
+				if age != "" {
+					d, err := parseAge("--since", age)
+					if err != nil {
+						return err
+					}
+					since = time.Now().Add(-d)
+				}
+				return a.withStore(reading, func(s store.Store) error { return a.listRuns(s, optional(args), since, limit) })
 			},
 		}
 		cmd.Flags().IntVar(&limit, "limit", 0, "list at most `N` runs")
+		cmd.Flags().StringVar(&age, "since", "", "list only the runs that changed within this `age`, such as 10m or 2d")
 		return cmd
 	})
 }
@@ -50,10 +62,16 @@ type runRow struct {
 	Updated time.Time   `json:"updated,omitzero"`
 }
 
-func (a *app) listRuns(s store.Store, prefix string, limit int) error {
+func (a *app) listRuns(s store.Store, prefix string, since time.Time, limit int) error {
 	const layout = "%-12s  %9s  %-12s  %-19s  %s"
 	rows, listed := list{a: a, key: "runs"}, 0
 	for run, err := range store.Runs(a.ctx, s, prefix) {
+		if err == nil && run.Updated.Before(since) {
+			if run.Updated.IsZero() {
+				return errors.New("--since does not work on this store, which does not record when a run changed")
+			}
+			continue
+		}
 		row := runRow{run.Label, run.Root, run.Attempt, run.Nodes, node.Digest{}, false, run.Created, run.Updated}
 		if err == nil {
 			row.Seal, err = store.Seal(a.ctx, s, run.Root)
@@ -89,9 +107,15 @@ func (a *app) listRuns(s store.Store, prefix string, limit int) error {
 			break
 		}
 	}
-	if a.json {
+	switch {
+	case a.json:
 		rows.end()
-	} else if listed == 0 {
+	case listed > 0:
+	case !since.IsZero():
+		a.warn("no such run has changed since %s", timestamp(since))
+	case prefix != "":
+		a.warn("no run has a label that starts with %q%s", prefix, strings.ReplaceAll(storeHint(prefix), "\n", "; "))
+	default:
 		a.warn("no runs")
 	}
 	return nil

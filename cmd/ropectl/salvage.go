@@ -16,7 +16,7 @@ func init() {
 The damaged store is left as it is. The exit status is 1 if damage was found.`,
 			Args: between(1, 1),
 			RunE: func(cmd *cobra.Command, args []string) error {
-				dir, err := a.directory(cmd)
+				dir, err := a.directories(cmd, args[0])
 				if err != nil {
 					return err
 				}

@@ -11,13 +11,15 @@ import (
 )
 
 func init() {
-	schemes = append(schemes, scheme{"sqlite:FILE", []string{"sqlite:"}, func(a *app, address string, mode access) (store.Store, error) {
-		path := strings.TrimPrefix(address, "sqlite:")
-		if _, err := os.Stat(path); err != nil && mode == changing {
-			return nil, err
-		}
-		return openSQLite(a.ctx, path, mode == reading)
-	}})
+	schemes = append(schemes, scheme{form: "sqlite:FILE", prefixes: []string{"sqlite:"}, open: openRecording, absent: os.ErrNotExist, nodesOnly: true})
+}
+
+func openRecording(a *app, address string, mode access) (store.Store, error) {
+	path := strings.TrimPrefix(address, "sqlite:")
+	if _, err := os.Stat(path); err != nil && mode == changing {
+		return nil, err
+	}
+	return openSQLite(a.ctx, path, mode == reading)
 }
 
 func openSQLite(ctx context.Context, path string, readOnly bool) (store.Store, error) {

@@ -64,12 +64,14 @@ func (a *app) stats(s store.Store) (stats hashrope.Stats, err error) {
 }
 
 func (a *app) printStats(s hashrope.Stats) {
-	share := func(n uint64) string { return fmt.Sprintf("%.1f%%", 100*ratio(n, s.LogicalBytes)) }
 	rows := [][]string{{"runs", number(s.Runs)}, {"nodes", number(s.Nodes)}, {"requests and results", size(s.LogicalBytes)}}
 	if s.Segments > 0 {
+		// Compression also covers what the store adds, so without that row the others would not add up to the log.
+		added := max(0, int64(s.LogBytes+s.SavedByInterning+s.SavedByCompression)-int64(s.LogicalBytes))
 		rows = append(rows,
-			[]string{"  saved by interning", size(s.SavedByInterning), share(s.SavedByInterning)},
-			[]string{"  saved by compression", size(s.SavedByCompression), share(s.SavedByCompression)})
+			[]string{"  saved by interning", size(s.SavedByInterning), fmt.Sprintf("%.1f%%", 100*ratio(s.SavedByInterning, s.LogicalBytes))},
+			[]string{"  added by the store", size(added), "ids, metadata, budgets and framing"},
+			[]string{"  saved by compression", size(s.SavedByCompression)})
 	}
 	var saving string
 	if r := ratio(s.LogicalBytes, s.DiskBytes); r >= 1 {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hashrope/rope/hashrope"
+	"github.com/hashrope/rope/internal/show"
 	"github.com/hashrope/rope/node"
 	"github.com/hashrope/rope/store"
 )
@@ -37,13 +38,16 @@ While it follows, --json prints a line for each node.`,
 							return err
 						}
 					}
-					return a.tail(s, opts, content)
+					if err = a.tail(s, opts, content); opts.Follow && errors.Is(err, context.Canceled) {
+						return nil
+					}
+					return err
 				})
 			},
 		}
 		cmd.Flags().IntVarP(&opts.Last, "lines", "n", 10, "start with the last `N` nodes; -1 is all")
 		cmd.Flags().BoolVarP(&opts.Follow, "follow", "f", true, "wait for new nodes; --follow=false stops at the end")
-		cmd.Flags().BoolVar(&content, "content", false, "with --json, add each payload and result, which can hold secrets")
+		cmd.Flags().BoolVar(&content, "content", false, "show what each step added, which can hold secrets; with --json, each whole payload and result")
 		return cmd
 	})
 }
@@ -62,19 +66,19 @@ type tailRow struct {
 func (a *app) tail(s tailer, opts hashrope.TailOptions, content bool) error {
 	rows := list{a: a, key: "nodes"}
 	for e, err := range s.Tail(a.ctx, opts) {
-		if errors.Is(err, context.Canceled) && opts.Follow {
-			return nil
-		}
 		if err != nil {
 			return err
 		}
 		row := tailRow{e.Event, e.Time, e.Root, e.Label, e.Node.ID(), e.Node.Kind(), e.Node.Size(), nil}
-		if content {
+		if content && a.json {
 			row.Node = new(describeNode(e.Node))
 		}
 		switch {
 		case !a.json:
 			a.line("%s  %s  %-10s  %7s  %s", timestamp(e.Time), short(row.ID), row.Kind, size(row.Bytes), shortLabel(e.Label))
+			if content {
+				err = show.WriteAdded(a.ctx, a.out, s, e.Node, show.Options{Width: terminalWidth(a.stdout)})
+			}
 		case opts.Follow:
 			var line []byte
 			if line, err = encodeJSON(row, ""); err == nil {

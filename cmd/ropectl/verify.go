@@ -76,6 +76,8 @@ func (f *verifyFlags) check(args []string) error {
 		return errors.New("a signature can only be checked with --key FILE.pub")
 	case !signed && len(f.keys) > 0:
 		return errors.New("--key needs something to check: --checkpoint, --custody or --proof")
+	case f.file != "" && storeHint(f.file) != "":
+		return errors.New("--file takes an exported file" + storeHint(f.file))
 	case len(args) > 0 && (f.file != "" || f.proof != ""):
 		return errors.New("a RUN is in a store, so it cannot go with --file or --proof")
 	}
@@ -127,7 +129,7 @@ func (a *app) verify(cmd *cobra.Command, f verifyFlags, run string) (report hash
 	var digest node.Digest
 	if f.seal != "" {
 		if digest, err = node.ParseDigest(strings.ToLower(strings.TrimSpace(f.seal))); err != nil || digest.IsZero() {
-			return report, fmt.Errorf("--seal %q is not a run seal, which has 64 hex digits", f.seal)
+			return report, fmt.Errorf("--seal %q is not a run seal, which has 64 hex digits; \"ropectl seal RUN\" prints all of them", f.seal)
 		}
 	}
 	with, findings, err := f.kept()
