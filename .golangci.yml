@@ -13,59 +13,111 @@ linters:
   settings:
     depguard: # the layers of docs/architecture.md
       rules:
-        row1:
+        row1: # with each internal package that no later row names
           list-mode: lax
-          files: ["${base-path}/canon/**", "${base-path}/disk/**", "${base-path}/segment/**", "${base-path}/arbiter/**", "!$test"]
+          files:
+            - "${base-path}/canon/**"
+            - "${base-path}/disk/**"
+            - "${base-path}/segment/**"
+            - "${base-path}/arbiter/**"
+            - "${base-path}/internal/**"
+            - "!${base-path}/internal/flatnode/**"
+            - "!${base-path}/internal/workload/**"
+            - "!${base-path}/internal/keyfile/**"
+            - "!${base-path}/internal/diff/**"
+            - "!${base-path}/internal/race/**"
+            - "!${base-path}/internal/show/**"
+            - "!${base-path}/internal/storemodel/**"
+            - "!${base-path}/internal/wire/**"
+            - "!${base-path}/internal/servertest/**"
+            - "!$test"
           deny:
             - pkg: github.com/hashrope/rope/node
             - pkg: github.com/hashrope/rope/intern$
+            - pkg: github.com/hashrope/rope/internal/flatnode
+            - pkg: github.com/hashrope/rope/internal/workload
             - pkg: github.com/hashrope/rope/seal
             - pkg: github.com/hashrope/rope/index
             - pkg: github.com/hashrope/rope/custody
+            - pkg: github.com/hashrope/rope/internal/keyfile
             - pkg: github.com/hashrope/rope/store
+            - pkg: github.com/hashrope/rope/internal/diff
+            - pkg: github.com/hashrope/rope/internal/race
+            - pkg: github.com/hashrope/rope/internal/show
             - pkg: github.com/hashrope/rope/hashrope
+            - pkg: github.com/hashrope/rope/internal/storemodel
+            - pkg: github.com/hashrope/rope/internal/wire
             - pkg: github.com/hashrope/rope/transfer
             - pkg: github.com/hashrope/rope/govern
             - pkg: github.com/hashrope/rope/authority
             - pkg: github.com/hashrope/rope/server
+            - pkg: github.com/hashrope/rope/internal/servertest
             - pkg: github.com/hashrope/rope/cmd
             - pkg: github.com/hashrope/rope/bench
             - pkg: github.com/hashrope/rope/fuzz
             - pkg: github.com/hashrope/rope/examples
         row2:
           list-mode: lax
-          files: ["${base-path}/node/**", "${base-path}/intern/**", "!$test"]
+          files:
+            - "${base-path}/node/**"
+            - "${base-path}/intern/**"
+            - "${base-path}/internal/flatnode/**"
+            - "${base-path}/internal/workload/**"
+            - "!$test"
           deny:
             - pkg: github.com/hashrope/rope/seal
             - pkg: github.com/hashrope/rope/index
             - pkg: github.com/hashrope/rope/custody
+            - pkg: github.com/hashrope/rope/internal/keyfile
             - pkg: github.com/hashrope/rope/store
+            - pkg: github.com/hashrope/rope/internal/diff
+            - pkg: github.com/hashrope/rope/internal/race
+            - pkg: github.com/hashrope/rope/internal/show
             - pkg: github.com/hashrope/rope/hashrope
+            - pkg: github.com/hashrope/rope/internal/storemodel
+            - pkg: github.com/hashrope/rope/internal/wire
             - pkg: github.com/hashrope/rope/transfer
             - pkg: github.com/hashrope/rope/govern
             - pkg: github.com/hashrope/rope/authority
             - pkg: github.com/hashrope/rope/server
+            - pkg: github.com/hashrope/rope/internal/servertest
             - pkg: github.com/hashrope/rope/cmd
             - pkg: github.com/hashrope/rope/bench
             - pkg: github.com/hashrope/rope/fuzz
             - pkg: github.com/hashrope/rope/examples
         row3:
           list-mode: lax
-          files: ["${base-path}/seal/**", "${base-path}/index/**", "${base-path}/custody/**", "!$test"]
+          files:
+            - "${base-path}/seal/**"
+            - "${base-path}/index/**"
+            - "${base-path}/custody/**"
+            - "${base-path}/internal/keyfile/**"
+            - "!$test"
           deny:
             - pkg: github.com/hashrope/rope/store
+            - pkg: github.com/hashrope/rope/internal/diff
+            - pkg: github.com/hashrope/rope/internal/race
+            - pkg: github.com/hashrope/rope/internal/show
             - pkg: github.com/hashrope/rope/hashrope
+            - pkg: github.com/hashrope/rope/internal/storemodel
+            - pkg: github.com/hashrope/rope/internal/wire
             - pkg: github.com/hashrope/rope/transfer
             - pkg: github.com/hashrope/rope/govern
             - pkg: github.com/hashrope/rope/authority
             - pkg: github.com/hashrope/rope/server
+            - pkg: github.com/hashrope/rope/internal/servertest
             - pkg: github.com/hashrope/rope/cmd
             - pkg: github.com/hashrope/rope/bench
             - pkg: github.com/hashrope/rope/fuzz
             - pkg: github.com/hashrope/rope/examples
         row4:
           list-mode: lax
-          files: ["${base-path}/store/*.go", "!$test"]
+          files:
+            - "${base-path}/store/*.go"
+            - "${base-path}/internal/diff/**"
+            - "${base-path}/internal/race/**"
+            - "${base-path}/internal/show/**"
+            - "!$test"
           deny:
             - pkg: github.com/hashrope/rope/hashrope
             - pkg: github.com/hashrope/rope/store/memory
@@ -73,49 +125,81 @@ linters:
             - pkg: github.com/hashrope/rope/store/postgres
             - pkg: github.com/hashrope/rope/store/remote
             - pkg: github.com/hashrope/rope/store/storetest
+            - pkg: github.com/hashrope/rope/internal/storemodel
+            - pkg: github.com/hashrope/rope/internal/wire
             - pkg: github.com/hashrope/rope/transfer
             - pkg: github.com/hashrope/rope/govern
             - pkg: github.com/hashrope/rope/authority
             - pkg: github.com/hashrope/rope/server
+            - pkg: github.com/hashrope/rope/internal/servertest
             - pkg: github.com/hashrope/rope/cmd
             - pkg: github.com/hashrope/rope/bench
             - pkg: github.com/hashrope/rope/fuzz
             - pkg: github.com/hashrope/rope/examples
         row5:
           list-mode: lax
-          files: ["${base-path}/hashrope/**", "${base-path}/store/memory/**", "${base-path}/store/sqlite/**", "${base-path}/store/postgres/**", "${base-path}/store/remote/**", "${base-path}/store/storetest/**", "!$test"]
+          files:
+            - "${base-path}/hashrope/**"
+            - "${base-path}/store/memory/**"
+            - "${base-path}/store/sqlite/**"
+            - "${base-path}/store/postgres/**"
+            - "${base-path}/store/remote/**"
+            - "${base-path}/store/storetest/**"
+            - "${base-path}/internal/storemodel/**"
+            - "${base-path}/internal/wire/**"
+            - "!$test"
           deny:
             - pkg: github.com/hashrope/rope/transfer
             - pkg: github.com/hashrope/rope/govern
             - pkg: github.com/hashrope/rope/authority
             - pkg: github.com/hashrope/rope/server
+            - pkg: github.com/hashrope/rope/internal/servertest
             - pkg: github.com/hashrope/rope/cmd
             - pkg: github.com/hashrope/rope/bench
             - pkg: github.com/hashrope/rope/fuzz
             - pkg: github.com/hashrope/rope/examples
         row6:
           list-mode: lax
-          files: ["${base-path}/transfer/**", "${base-path}/govern/**", "${base-path}/authority/**", "!$test"]
+          files:
+            - "${base-path}/transfer/**"
+            - "${base-path}/govern/**"
+            - "${base-path}/authority/**"
+            - "!$test"
           deny:
             - pkg: github.com/hashrope/rope/server
+            - pkg: github.com/hashrope/rope/internal/servertest
             - pkg: github.com/hashrope/rope/cmd
             - pkg: github.com/hashrope/rope/bench
             - pkg: github.com/hashrope/rope/fuzz
             - pkg: github.com/hashrope/rope/examples
         row7:
           list-mode: lax
-          files: ["${base-path}/server/**", "!$test"]
+          files:
+            - "${base-path}/server/**"
+            - "${base-path}/internal/servertest/**"
+            - "!$test"
           deny:
             - pkg: github.com/hashrope/rope/cmd
             - pkg: github.com/hashrope/rope/bench
             - pkg: github.com/hashrope/rope/fuzz
             - pkg: github.com/hashrope/rope/examples
-        nosql:
+        nosql: # only the SQL stores and the tools compile a driver
           list-mode: lax
-          files: ["${base-path}/hashrope/**", "${base-path}/transfer/**", "${base-path}/govern/**", "${base-path}/authority/**", "${base-path}/store/*.go", "!$test"]
+          files:
+            - $all
+            - "!${base-path}/store/sqlite/**"
+            - "!${base-path}/store/postgres/**"
+            - "!${base-path}/cmd/**"
+            - "!${base-path}/bench/**"
+            - "!${base-path}/fuzz/**"
+            - "!${base-path}/examples/**"
+            - "!$test"
           deny:
-            - pkg: github.com/hashrope/rope/store/sqlite
+            - pkg: database/sql
             - pkg: github.com/hashrope/rope/store/postgres
+            - pkg: github.com/hashrope/rope/store/sqlite
+            - pkg: github.com/jackc/pgx
+            - pkg: modernc.org/sqlite
     errcheck:
       exclude-functions:
         - fmt.Fprint
