@@ -80,15 +80,3 @@ func TestRecordsOnceAndReplays(t *testing.T) {
 		expect("true", "", "a c", failure, 0)
 	}
 }
-
-func ExampleRun() {
-	_ = func(t *testing.T) { // a test
-		run := governtest.Run(t, "testdata/greeting.jsonl", govern.Options{}, govern.MustBudget("steps=5"))
-		answer, err := govern.Model(t.Context(), run, map[string]string{"prompt": "hello"}, func(context.Context) (string, error) {
-			return "hi", nil // the real provider, which is called only to record
-		})
-		if answer != "hi" {
-			t.Errorf("got %q, %v", answer, err)
-		}
-	}
-}

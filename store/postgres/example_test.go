@@ -25,3 +25,11 @@ func Example() {
 	receipt, err := s.Apply(ctx, store.CheckRef{Name: "current"}, store.Put{Node: root}, store.SetRef{Name: "current", Node: root.ID()})
 	fmt.Println(receipt.Added, err)
 }
+
+// An address that could be misread is refused before any connection is made, and no
+// error repeats a password.
+func ExampleOpen() {
+	_, err := postgres.Open(context.Background(), "postgres://agent:pass/word@db.example/agents", postgres.Options{})
+	fmt.Println(err)
+	// Output: the PostgreSQL address is ambiguous: in a name or a password, write @ as %40, / as %2F, ? as %3F and # as %23
+}
