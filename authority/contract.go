@@ -8,8 +8,7 @@ import (
 	"github.com/hashrope/rope/canon"
 )
 
-// DefaultMaxAttempts is how many rejections in a row escalate a task, unless its contract says.
-const DefaultMaxAttempts = 5
+const defaultMaxAttempts = 5
 
 // Contract says what governs a task.
 type Contract struct {
@@ -25,14 +24,14 @@ type Contract struct {
 	Submitters []string `json:"submitters,omitempty"`
 	// Undoes names the tasks of this scope whose effects a proposal may cancel or compensate.
 	Undoes []string `json:"undoes,omitempty"`
-	// MaxAttempts is how many rejections in a row escalate the task. 0 means DefaultMaxAttempts.
+	// MaxAttempts is how many rejections in a row escalate the task. 0 means 5.
 	MaxAttempts int `json:"max_attempts,omitzero"`
 	// Once closes the task with its first receipt. It suits an effect that must not be
 	// repeated when its inputs change later, such as a payment.
 	Once bool `json:"once,omitzero"`
 }
 
-func (c *Contract) maxAttempts() int { return cmp.Or(c.MaxAttempts, DefaultMaxAttempts) }
+func (c *Contract) maxAttempts() int { return cmp.Or(c.MaxAttempts, defaultMaxAttempts) }
 
 // keys returns all the heads that c names.
 func (c *Contract) keys() []Key { return slices.Concat(c.Dependencies, slices.Concat(c.Components...)) }

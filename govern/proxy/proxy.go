@@ -19,11 +19,12 @@ import (
 	"github.com/hashrope/rope/store"
 )
 
-// The defaults of Options.
+// DefaultMaxBody is the default of Options.MaxBody.
+const DefaultMaxBody = 64 << 20
+
 const (
-	DefaultMaxBody  = 64 << 20
-	DefaultMaxIndex = 250_000
-	DefaultMaxAside = 64 << 20
+	defaultMaxIndex = 250_000
+	defaultMaxAside = 64 << 20
 )
 
 // The headers that a Proxy adds to a response.
@@ -51,9 +52,11 @@ type Options struct {
 	MaxBody int64
 	// MaxIndex is about how many calls are indexed in memory, at a few hundred bytes
 	// each. Past it the least recently used runs are put aside, to be read again when needed.
+	// The default is 250,000.
 	MaxIndex int
 	// MaxAside is about how many bytes are kept of the runs that are put aside. Past it
 	// the least recently used are forgotten, and a request for one begins a new pass.
+	// The default is 64 MiB.
 	MaxAside int
 	// Logger is told of the proxy's own errors, without any part of a body. The default is silence.
 	Logger *slog.Logger
@@ -89,7 +92,7 @@ func New(s store.Reader, opts Options) (*Proxy, error) {
 		opts.Base = defaultBase()
 	}
 	p := &Proxy{opts: opts, store: s, labels: labels{byName: map[string]*label{}}}
-	p.labels.idle.limit, p.labels.aside.limit = cmp.Or(opts.MaxIndex, DefaultMaxIndex), cmp.Or(opts.MaxAside, DefaultMaxAside)
+	p.labels.idle.limit, p.labels.aside.limit = cmp.Or(opts.MaxIndex, defaultMaxIndex), cmp.Or(opts.MaxAside, defaultMaxAside)
 	opts.Runtime.Meters = p.guardMeters(opts.Runtime.Meters)
 	rt, err := govern.New(s, opts.Runtime)
 	if err == nil {
