@@ -87,8 +87,12 @@ func summarize(ctx context.Context, r store.Reader, top node.ID, scopes []string
 	if a, ok := r.(store.Arbiter); ok {
 		if err := a.ViewLedger(ctx, func(v arbiter.View, now time.Time) error {
 			all := slices.Clone(scopes)
-			if shared != "" && !hasAccount(v, top.String(), now) {
-				all = append(all, shared)
+			if shared != "" {
+				if own, err := hasAccount(v, top.String(), now); err != nil {
+					return err
+				} else if !own {
+					all = append(all, shared)
+				}
 			}
 			slices.Sort(all)
 			return report.addBudgets(v, slices.Compact(all), now)
@@ -107,12 +111,11 @@ func labelScope(n *node.Node) string {
 	return node.ComputeID(node.ID{}, node.Root, 0, n.Payload()).String()
 }
 
-// hasAccount is also true of a scope that cannot be read, whose error addBudgets returns.
-func hasAccount(v arbiter.View, scope string, now time.Time) bool {
-	for range arbiter.AccountsOf(v, scope, now) {
-		return true
+func hasAccount(v arbiter.View, scope string, now time.Time) (bool, error) {
+	for _, err := range arbiter.AccountsOf(v, scope, now) {
+		return true, err
 	}
-	return false
+	return false, nil
 }
 
 func (r *Report) add(n placed) {
