@@ -86,8 +86,15 @@ func (a *app) export(s store.Store, names []string, format, output string) error
 	if err != nil {
 		return err
 	}
-	if report.RefsLeft+report.BudgetRecordsLeft > 0 {
-		a.warn(`the file leaves out %s and the store's %s; "ropectl merge" and "ropectl backup" carry them`, count(report.RefsLeft, "ref"), count(report.BudgetRecordsLeft, "budget record"))
+	var left []string
+	if report.RefsLeft > 0 {
+		left = append(left, count(report.RefsLeft, "ref"))
+	}
+	if report.BudgetRecordsLeft > 0 {
+		left = append(left, "the store's "+count(report.BudgetRecordsLeft, "budget record"))
+	}
+	if len(left) > 0 {
+		a.warn(`the file leaves out %s, which "ropectl merge" and "ropectl backup" carry`, strings.Join(left, " and "))
 	}
 	if !toFile {
 		return nil

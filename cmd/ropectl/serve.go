@@ -10,11 +10,13 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
 
+	"github.com/hashrope/rope/custody"
 	"github.com/hashrope/rope/hashrope"
 	"github.com/hashrope/rope/server"
 	"github.com/hashrope/rope/store"
@@ -131,8 +133,26 @@ func (a *app) openToServe(opts server.Options) (_ store.Store, dir string, _ err
 		s, err := a.openAddress(a.address(), creating)
 		return s, "", err
 	}
-	s, err := hashrope.Open(dir, hashrope.Options{Logger: opts.Logger, Registerer: opts.Registry})
+	sealed := holdsCheckpoint(opts)
+	s, err := hashrope.Open(dir, hashrope.Options{Logger: opts.Logger, Registerer: opts.Registry, MustExist: sealed})
+	if sealed && errors.Is(err, hashrope.ErrNoStore) {
+		return nil, "", foundError{fmt.Errorf("%w, but %s holds checkpoints of one\nname that store with --store; a new store needs a new custody file", err, opts.Custody.Path)}
+	}
 	return s, dir, adviseOn(dir, err)
+}
+
+// holdsCheckpoint reports whether the custody file has a checkpoint, which no new store could extend.
+func holdsCheckpoint(opts server.Options) bool {
+	if opts.Custody.Path == "" {
+		return false
+	}
+	keys := append(slices.Clip(opts.Custody.Trusted), opts.Custody.Signer.Verifier())
+	for record, err := range custody.Read(opts.Custody.Path, keys...) {
+		if _, ok := record.Checkpoint(); ok || err != nil {
+			return err == nil // the server reports what is wrong with the file
+		}
+	}
+	return false
 }
 
 func (a *app) listen(address string, opts server.Options) (net.Listener, error) {
