@@ -150,7 +150,7 @@ func checkID(r *reader, e *event) error {
 	if err != nil {
 		return err
 	}
-	payload, err := r.text(e, payloadText, false)
+	payload, err := r.borrow(e, payloadText)
 	if err == nil && node.ComputeID(parent, e.kind, e.attempt, canon.Trusted(payload)) != e.id {
 		err = badEventf(e.number, "node %s does not hash to its id", e.id)
 	}

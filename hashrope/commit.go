@@ -241,7 +241,7 @@ func (c *committer) write(b *batch) error {
 		return err
 	}
 	c.s.metrics.synced(start, b)
-	c.s.events.add(b.events)
+	c.s.events.add(b.events...)
 	return nil
 }
 

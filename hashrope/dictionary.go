@@ -47,6 +47,14 @@ type dictionaryRecord struct {
 	Text        []byte // zstd
 }
 
+var deterministic = func() cbor.EncMode {
+	mode, err := cbor.CoreDetEncOptions().EncMode()
+	if err != nil {
+		panic(err)
+	}
+	return mode
+}()
+
 // dictionaryOf decodes a frame's context, once.
 func dictionaryOf(c *segment.Context) (*dictionary, error) {
 	if c == nil {
@@ -123,7 +131,7 @@ func (t *trainer) learn(events []*event) {
 func (t *trainer) train(last uint64) {
 	text := slices.Clone(t.sample[max(0, len(t.sample)-s2.MaxDictSize):])
 	t.sample, t.seen, t.interval = t.sample[:0], 0, min(5*t.interval, longestTraining)
-	body, err := recordEncoding.Marshal(dictionaryRecord{First: t.first, Last: last, Text: fastZstd().EncodeAll(text, nil)})
+	body, err := deterministic.Marshal(dictionaryRecord{First: t.first, Last: last, Text: fastZstd().EncodeAll(text, nil)})
 	if err != nil {
 		panic(err) // integers and a byte string always encode
 	}

@@ -2,62 +2,130 @@ package hashrope
 
 import (
 	"math/bits"
+	"sync"
 	"sync/atomic"
-
-	"github.com/hashrope/rope/internal/cache"
 )
 
-// eventCache holds decoded events. Reading one text takes dozens of small ones,
-// so those are found without a lock, in a table by the low bits of their number.
+// eventCache holds decoded events, within a budget of bytes. Reading one text takes
+// dozens of them, so they are found without a lock: the low bits of an event's number
+// choose a set, and the rest are its tag there. A hand goes round the sets to make
+// room, and spares an event that was read since it last passed (the CLOCK policy).
 type eventCache struct {
-	all   *cache.Cache[uint64, *event]
-	front []atomic.Pointer[event]
+	sets  []eventSet
+	shift int
+	// huge is the last event that was too large for the budget. It stays until the next add.
+	huge atomic.Pointer[event]
+
+	mu                 sync.Mutex // for all changes but the read bits
+	used, budget, hand int
 }
 
-// frontEvent is the largest footprint in the table, which so keeps at most a quarter of the budget alive.
-const frontEvent = 2 << 10
-
-func newEventCache(budget int) eventCache {
-	slots := 1 << (bits.Len(uint(budget/4/frontEvent)|1) - 1)
-	return eventCache{cache.New[uint64, *event](budget - budget/8), make([]atomic.Pointer[event], slots)}
+// eventSet fills one cache line. A tag is only a hint, since it and its event do not change at once.
+type eventSet struct {
+	events [5]atomic.Pointer[event]
+	tags   [5]atomic.Uint32
+	read   atomic.Uint32 // a bit for each event
 }
 
-func (c *eventCache) slot(number uint64) *atomic.Pointer[event] {
-	return &c.front[number&uint64(len(c.front)-1)]
+// setBytes is the budget for each set. It leaves sets of the smallest events half empty, so few are full.
+const setBytes = 1 << 10
+
+func newEventCache(budget int) *eventCache {
+	shift := bits.Len(uint(budget/setBytes)|1) - 1
+	return &eventCache{sets: make([]eventSet, 1<<shift), shift: shift, budget: budget - 64<<shift}
 }
 
-// peek returns an event if it is in the table, or nil.
-func (c *eventCache) peek(number uint64) *event {
-	if e := c.slot(number).Load(); e != nil && e.number == number {
+func (c *eventCache) locate(number uint64) (set *eventSet, tag uint32) {
+	return &c.sets[number&uint64(len(c.sets)-1)], uint32(number >> c.shift)
+}
+
+// get returns an event, or nil.
+func (c *eventCache) get(number uint64) *event {
+	set, tag := c.locate(number)
+	if i, e := set.find(tag, number); e != nil {
+		if set.read.Load()>>i&1 == 0 {
+			set.read.Or(1 << i)
+		}
+		return e
+	}
+	if e := c.huge.Load(); e != nil && e.number == number {
 		return e
 	}
 	return nil
 }
 
-// get returns an event, or nil.
-func (c *eventCache) get(number uint64) *event {
-	if e := c.peek(number); e != nil {
-		return e
+func (s *eventSet) find(tag uint32, number uint64) (int, *event) {
+	for i := range s.tags {
+		if s.tags[i].Load() == tag {
+			if e := s.events[i].Load(); e != nil && e.number == number {
+				return i, e
+			}
+		}
 	}
-	e, ok := c.all.Get(number)
-	if ok && e.footprint() <= frontEvent {
-		c.slot(number).Store(e)
-	}
-	return e
+	return 0, nil
 }
 
-func (c *eventCache) add(events []*event) {
+// add stores those of the events that are not there yet.
+func (c *eventCache) add(events ...*event) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.huge.Store(nil)
 	for _, e := range events {
 		size := e.footprint()
-		if c.all.Add(e.number, e, size); size <= frontEvent {
-			c.slot(e.number).Store(e)
+		if size > c.budget {
+			c.huge.Store(e)
+			continue
 		}
+		set, tag := c.locate(e.number)
+		if _, old := set.find(tag, e.number); old != nil {
+			continue
+		}
+		for ; c.used+size > c.budget; c.hand++ {
+			c.sweep(&c.sets[c.hand&(len(c.sets)-1)])
+		}
+		i := set.vacancy()
+		for ; i < 0; i = set.vacancy() {
+			c.sweep(set)
+		}
+		set.tags[i].Store(tag)
+		set.events[i].Store(e)
+		c.used += size
+	}
+}
+
+func (s *eventSet) vacancy() int {
+	for i := range s.events {
+		if s.events[i].Load() == nil {
+			return i
+		}
+	}
+	return -1
+}
+
+// sweep evicts the oldest of a set's events that were not read. If all were, it forgets that.
+func (c *eventCache) sweep(s *eventSet) {
+	read, oldest := s.read.Load(), -1
+	for i := range s.events {
+		if read>>i&1 == 0 && s.events[i].Load() != nil && (oldest < 0 || s.tags[i].Load() < s.tags[oldest].Load()) {
+			oldest = i
+		}
+	}
+	if oldest >= 0 {
+		c.used -= s.events[oldest].Swap(nil).footprint()
+	} else if read != 0 {
+		s.read.Store(0)
 	}
 }
 
 func (c *eventCache) clear() {
-	c.all.Clear()
-	for i := range c.front {
-		c.front[i].Store(nil)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.huge.Store(nil)
+	for i := 0; c.used > 0; i++ {
+		for j := range c.sets[i].events {
+			if slot := &c.sets[i].events[j]; slot.Load() != nil {
+				c.used -= slot.Swap(nil).footprint()
+			}
+		}
 	}
 }

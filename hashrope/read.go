@@ -35,7 +35,7 @@ func (s *Store) locate(id node.ID) (p place, err error) {
 func (s *Store) guess(id node.ID) place {
 	last := s.locations.last.Load()
 	for number := last + 1; number <= last+maxStride; number++ {
-		if e := s.events.peek(number); e != nil && e.id == id && e.isNode() && s.index.Unamended(number) {
+		if e := s.events.get(number); e != nil && e.id == id && e.isNode() && s.index.Unamended(number) {
 			s.locations.last.Store(number)
 			return place{Node: index.Node{Event: number}, event: e}
 		}

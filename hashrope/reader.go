@@ -21,7 +21,8 @@ type reader struct {
 	drops uint64 // locations.drops before the view was made
 	// Events that are not in the log yet. Each list has consecutive numbers.
 	unwritten [3][]*event
-	trail     *intern.Trail // for a reader that goes along runs
+	trail     *intern.Trail   // for a reader that goes along runs
+	scratch   *intern.Scratch // for one that only hashes most of what it reads
 }
 
 // read returns a reader of what is committed. The caller holds the gate, and closes it.
@@ -55,7 +56,7 @@ func (s *Store) load(number uint64) (e *event, err error) {
 				e = events[number-1-frame.First]
 			}
 		}
-		s.events.add(events)
+		s.events.add(events...)
 		s.loaded.Store(frame.First + uint64(frame.Count))
 		return onward && decodeErr == nil
 	})
@@ -101,10 +102,24 @@ func (r *reader) text(e *event, which int, keep bool) (text frag.Text, err error
 	} else {
 		text, err = r.s.texts.Text(r, e.addr(which), rope)
 	}
-	if errors.Is(err, intern.ErrErased) || errors.Is(err, intern.ErrMalformed) {
-		err = &badEvent{e.number, err}
+	return text, e.blame(err)
+}
+
+// borrow is text for one that is valid only until the reader next borrows.
+func (r *reader) borrow(e *event, which int) (frag.Text, error) {
+	if r.scratch == nil {
+		return r.text(e, which, false)
 	}
-	return text, err
+	text, err := r.s.texts.Borrow(r, e.addr(which), e.texts[which], r.scratch)
+	return text, e.blame(err)
+}
+
+// blame names the event in an error of one of its ropes.
+func (e *event) blame(err error) error {
+	if err != nil && (errors.Is(err, intern.ErrErased) || errors.Is(err, intern.ErrMalformed)) {
+		return &badEvent{e.number, err}
+	}
+	return err
 }
 
 // nodeEvent returns an event that the index says stored a node.

@@ -1,12 +1,11 @@
 package hashrope
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
+	"math"
+	"slices"
 	"strings"
-
-	"github.com/fxamacker/cbor/v2"
 
 	"github.com/hashrope/rope/canon"
 	"github.com/hashrope/rope/intern"
@@ -21,68 +20,72 @@ import (
 // record is an event as it is stored. An erased event that lends no text is
 // stored as a byte string instead: its leaf.
 type record struct {
-	_       struct{} `cbor:",toarray"`
-	Tag     uint8    // erasedTag, the type times 8, and the kind
-	Time    uint64   // since the record before, in the frame
-	ID      []byte
-	Parent  uint64 // how many events back, or 0 for none
-	Root    uint64 // how many events back
-	Attempt uint64
-	Check   uint32
-	Payload []byte
-	Result  []byte
-	Detail  []byte
+	tag     uint64 // erasedTag, the type times 8, and the kind
+	time    uint64 // since the record before, in the frame
+	id      []byte
+	parent  uint64 // how many events back, or 0 for none
+	root    uint64 // how many events back
+	attempt uint64
+	check   uint64
+	ropes   [3][]byte
 }
 
 const (
+	recordItems = 10
 	erasedTag   = 1 << 6
 	bareLeafLen = 1 + len(node.ID{})
 )
 
-var recordEncoding = func() cbor.UserBufferEncMode {
-	opts := cbor.CoreDetEncOptions()
-	opts.NilContainers = cbor.NilContainerAsEmpty
-	mode, err := opts.UserBufferEncMode()
-	if err != nil {
-		panic(err)
+func (r *record) appendTo(b []byte) []byte {
+	b = appendHead(appendHead(appendHead(b, cborArray, recordItems), cborUint, r.tag), cborUint, r.time)
+	b = appendBytes(b, r.id)
+	for _, n := range [...]uint64{r.parent, r.root, r.attempt, r.check} {
+		b = appendHead(b, cborUint, n)
 	}
-	return mode
-}()
+	for _, rope := range &r.ropes {
+		b = appendBytes(b, rope)
+	}
+	return b
+}
+
+// readRecord returns a record that shares the reader's memory.
+func readRecord(in *cborReader) record {
+	if in.head(cborArray) != recordItems {
+		in.bad = true
+	}
+	return record{in.uint(), in.uint(), in.bytes(), in.uint(), in.uint(), in.uint(), in.uint(), [...][]byte{in.bytes(), in.bytes(), in.bytes()}}
+}
 
 // frameEncoder makes frames, and reuses its memory.
 type frameEncoder struct {
-	buf    bytes.Buffer
-	record record
+	records []byte
+	ropes   [3][]byte
 }
 
 // encode returns the frame for consecutive events whose literal text is packed in text.
 func (f *frameEncoder) encode(events []*event, text packed) (segment.Frame, error) {
-	f.buf.Reset()
+	f.records = f.records[:0]
 	var time int64
 	for _, e := range events {
-		var item any = &f.record
-		if r := &f.record; e.erased && !e.hasText() {
-			item = append([]byte{byte(e.typ)}, e.id[:]...)
+		if e.erased && !e.hasText() {
+			f.records = appendBytes(f.records, append([]byte{byte(e.typ)}, e.id[:]...))
+			continue
+		}
+		for which, rope := range e.texts {
+			f.ropes[which] = rope.AppendTo(f.ropes[which][:0], e.addr(which))
+		}
+		r := record{
+			tag: uint64(e.typ)<<3 | uint64(e.kind), id: e.id[:], attempt: e.attempt, check: uint64(e.check),
+			parent: back(e.number, e.parent), root: back(e.number, e.root), ropes: f.ropes,
+		}
+		if e.erased {
+			r.tag |= erasedTag
 		} else {
-			*r = record{
-				Tag: uint8(e.typ)<<3 | uint8(e.kind), ID: e.id[:], Attempt: e.attempt, Check: e.check,
-				Parent: back(e.number, e.parent), Root: back(e.number, e.root),
-				Payload: e.texts[payloadText].AppendTo(r.Payload[:0], e.addr(payloadText)),
-				Result:  e.texts[resultText].AppendTo(r.Result[:0], e.addr(resultText)),
-				Detail:  e.texts[detailText].AppendTo(r.Detail[:0], e.addr(detailText)),
-			}
-			if e.erased {
-				r.Tag |= erasedTag
-			} else {
-				r.Time, time = uint64(e.time-time), e.time
-			}
+			r.time, time = uint64(e.time-time), e.time
 		}
-		if err := recordEncoding.MarshalToBuffer(item, &f.buf); err != nil {
-			return segment.Frame{}, err
-		}
+		f.records = r.appendTo(f.records)
 	}
-	body := make([]byte, 0, f.buf.Len()+len(text.bytes))
-	body = append(append(body, f.buf.Bytes()...), text.bytes...)
+	body := slices.Concat(f.records, text.bytes)
 	if len(body) > segment.MaxBody {
 		return segment.Frame{}, fmt.Errorf("a frame of %d bytes is %w", len(body), canon.TooLarge(segment.MaxBody))
 	}
@@ -98,14 +101,16 @@ func back(number, earlier uint64) uint64 {
 
 // decodeRecords returns a frame's events without their literal text, and that text still packed.
 func decodeRecords(f segment.Frame) (events []*event, text []byte, err error) {
-	events, text = make([]*event, 0, min(f.Count, 4096)), f.Body
-	var r record
+	events = make([]*event, 0, min(f.Count, 4096))
+	in := cborReader{rest: f.Body}
 	var time int64
 	for i := range f.Count {
 		e := &event{number: f.First + uint64(i) + 1}
-		if len(text) > 0 && text[0]>>5 == 2 { // CBOR's major type for byte strings
-			text, err = e.fromLeaf(text)
-		} else if text, err = cbor.UnmarshalFirst(text, &r); err == nil {
+		if in.at(cborBytes) {
+			err = e.fromLeaf(in.bytes())
+		} else if r := readRecord(&in); in.bad {
+			err = errRecord
+		} else {
 			err = e.fromRecord(&r, &time)
 		}
 		if err != nil {
@@ -113,7 +118,7 @@ func decodeRecords(f segment.Frame) (events []*event, text []byte, err error) {
 		}
 		events = append(events, e)
 	}
-	return events, text, nil
+	return events, in.rest, nil
 }
 
 func frameDamage(f segment.Frame, cause error) error {
@@ -122,31 +127,31 @@ func frameDamage(f segment.Frame, cause error) error {
 
 var errRecord = errors.New("malformed record")
 
-func (e *event) fromLeaf(b []byte) (rest []byte, err error) {
-	var leaf []byte
-	if rest, err = cbor.UnmarshalFirst(b, &leaf); err != nil || len(leaf) != bareLeafLen {
-		return nil, errors.Join(errRecord, err)
+func (e *event) fromLeaf(leaf []byte) error {
+	if len(leaf) != bareLeafLen {
+		return errRecord
 	}
 	e.erased, e.typ, e.id = true, seal.EventType(leaf[0]), node.ID(leaf[1:])
-	return rest, nil
+	return nil
 }
 
 func (e *event) fromRecord(r *record, time *int64) (err error) {
-	if len(r.ID) != len(e.id) || r.Parent >= e.number || r.Root >= e.number || r.Tag >= 2*erasedTag || *time+int64(r.Time) < *time {
+	if len(r.id) != len(e.id) || r.parent >= e.number || r.root >= e.number || r.tag >= 2*erasedTag ||
+		r.check > math.MaxUint32 || *time+int64(r.time) < *time {
 		return errRecord
 	}
-	e.erased, e.typ, e.kind = r.Tag&erasedTag != 0, seal.EventType(r.Tag>>3&7), node.Kind(r.Tag&7)
-	e.id, e.attempt, e.check = node.ID(r.ID), r.Attempt, r.Check
-	if r.Parent > 0 {
-		e.parent = e.number - r.Parent
+	e.erased, e.typ, e.kind = r.tag&erasedTag != 0, seal.EventType(r.tag>>3&7), node.Kind(r.tag&7)
+	e.id, e.attempt, e.check = node.ID(r.id), r.attempt, uint32(r.check)
+	if r.parent > 0 {
+		e.parent = e.number - r.parent
 	}
-	if r.Root > 0 || e.kind == node.Root {
-		e.root = e.number - r.Root
+	if r.root > 0 || e.kind == node.Root {
+		e.root = e.number - r.root
 	}
-	if *time += int64(r.Time); !e.erased {
+	if *time += int64(r.time); !e.erased {
 		e.time = *time
 	}
-	for i, b := range [...][]byte{r.Payload, r.Result, r.Detail} {
+	for i, b := range &r.ropes {
 		if e.texts[i], err = intern.Decode(b, e.addr(i)); err != nil {
 			return err
 		}

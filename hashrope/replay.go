@@ -55,10 +55,13 @@ func (it *item) dropped() iter.Seq[uint64] {
 
 // unit is the work that one core takes at a time.
 type unit struct {
-	items []item
+	items []item // in room
+	room  [unitItems]item
 	bytes int
 	done  chan struct{}
 }
+
+var units = sync.Pool{New: func() any { return new(unit) }}
 
 const (
 	unitItems = 128
@@ -100,6 +103,8 @@ func (s *Store) replay(ctx context.Context, hooks *replayHooks) (err error) {
 					return err
 				}
 			}
+			clear(u.items)
+			units.Put(u)
 			if p.layer.Len() >= s.opts.IndexBufferKeys {
 				p.publish()
 			}
@@ -161,7 +166,7 @@ func (s *Store) startUnits(ctx context.Context, running *sync.WaitGroup, from ui
 	ordered, work := make(chan *unit, lookahead), make(chan *unit, lookahead+1)
 	for range cores {
 		running.Go(func() {
-			r := &reader{s: s, trail: &intern.Trail{}}
+			r := &reader{s: s, trail: &intern.Trail{}, scratch: &intern.Scratch{}}
 			for u := range work {
 				for i := 0; i < len(u.items) && ctx.Err() == nil; i++ {
 					it := &u.items[i]
@@ -196,7 +201,8 @@ func (s *Store) scanUnits(from uint64, send func(*unit) bool) {
 	var u *unit
 	add := func(it item, bytes int) bool {
 		if u == nil {
-			u = &unit{items: make([]item, 0, unitItems), done: make(chan struct{})}
+			u = units.Get().(*unit)
+			u.items, u.bytes, u.done = u.room[:0], 0, make(chan struct{})
 		}
 		if u.items, u.bytes = append(u.items, it), u.bytes+bytes; len(u.items) < unitItems && u.bytes < unitBytes {
 			return true
@@ -213,7 +219,7 @@ func (s *Store) scanUnits(from uint64, send func(*unit) bool) {
 		if err != nil && !add(item{err: err}, 0) {
 			return
 		}
-		s.events.add(events)
+		s.events.add(events...)
 		for _, e := range events {
 			if e.number > from && !add(item{event: e, place: frame.Place}, e.logicalLen()) {
 				return

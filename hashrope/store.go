@@ -31,7 +31,7 @@ type Store struct {
 	log     *segment.Log
 	metrics *metrics
 
-	events    eventCache
+	events    *eventCache
 	loaded    atomic.Uint64 // the last event that was read from the log
 	texts     *intern.Reader
 	locations locations

@@ -132,7 +132,6 @@ func (ix *Index) Recall(lost func(event uint64) bool) (_ map[uint64]Trace, err e
 	}
 	defer func() { err = errors.Join(err, ix.classify(it.Close())) }()
 	traces := map[uint64]Trace{}
-	const tagAt = 1 + numberSize
 	for it.First(); it.Valid(); it.Next() {
 		switch k := it.Key(); {
 		case k[0] == familyKey && len(k) > tagAt && k[tagAt] != holdTag:

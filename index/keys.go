@@ -32,6 +32,9 @@ const (
 // numberSize is the width of an event's number in a key.
 const numberSize = 6
 
+// tagAt is where a family key has its tag.
+const tagAt = 1 + numberSize
+
 func appendNumber(b []byte, n uint64) []byte {
 	return append(b, byte(n>>40), byte(n>>32), byte(n>>24), byte(n>>16), byte(n>>8), byte(n))
 }
@@ -56,7 +59,11 @@ func key(kind byte, numbers ...uint64) string {
 // relativeKey returns the family key that ties another event to a node.
 func relativeKey(node uint64, tag byte, event uint64) string {
 	var buf [2 + 2*numberSize]byte
-	return string(appendNumber(append(appendNumber(append(buf[:0], familyKey), node), tag), event))
+	return string(appendRelativeKey(buf[:0], node, tag, event))
+}
+
+func appendRelativeKey(b []byte, node uint64, tag byte, event uint64) []byte {
+	return appendNumber(append(appendNumber(append(b, familyKey), node), tag), event)
 }
 
 func holdKey(node uint64, name string) string {

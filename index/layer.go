@@ -23,7 +23,9 @@ type Layer struct {
 	nodes  map[uint64]Node
 	pieces map[intern.Name]intern.Location
 	runs   map[uint64]Run
-	sorted btree.Map[string, value]
+	// children has one new child of a node. Any others, and those removed, are in sorted.
+	children map[uint64]uint64
+	sorted   btree.Map[string, value]
 	// Work is the cost of applying the layer's events again, in bytes of text.
 	Work int
 }
@@ -35,11 +37,13 @@ type value struct {
 
 // NewLayer returns an empty layer.
 func NewLayer() *Layer {
-	return &Layer{nodes: map[uint64]Node{}, pieces: map[intern.Name]intern.Location{}, runs: map[uint64]Run{}}
+	return &Layer{nodes: map[uint64]Node{}, pieces: map[intern.Name]intern.Location{}, runs: map[uint64]Run{}, children: map[uint64]uint64{}}
 }
 
 // Len returns the number of keys changed.
-func (l *Layer) Len() int { return len(l.nodes) + len(l.pieces) + len(l.runs) + l.sorted.Len() }
+func (l *Layer) Len() int {
+	return len(l.nodes) + len(l.pieces) + len(l.runs) + len(l.children) + l.sorted.Len()
+}
 
 // Reset empties the layer for reuse.
 func (l *Layer) Reset() {
@@ -53,6 +57,7 @@ func (l *Layer) Reset() {
 	clear(l.nodes)
 	clear(l.pieces)
 	clear(l.runs)
+	clear(l.children)
 	l.sorted.Clear()
 	l.Work = 0
 }
@@ -71,8 +76,15 @@ func (l *Layer) merge(newer *Layer) {
 	maps.Copy(l.nodes, newer.nodes)
 	maps.Copy(l.pieces, newer.pieces)
 	maps.Copy(l.runs, newer.runs)
+	for parent, child := range newer.children {
+		l.SetChild(parent, child, true)
+	}
 	newer.sorted.Scan(func(k string, v value) bool {
-		l.sorted.Set(k, v)
+		if k[0] == familyKey && k[tagAt] == childTag {
+			l.SetChild(numberAt(k, 1), numberAt(k, tagAt+1), !v.deleted)
+		} else {
+			l.sorted.Set(k, v)
+		}
 		return true
 	})
 	l.Work += newer.Work
@@ -98,8 +110,15 @@ func (l *Layer) SetPiece(name intern.Name, at intern.Location) { l.pieces[name] 
 // SetRun sets the state of the run whose root is this event.
 func (l *Layer) SetRun(root uint64, r Run) { l.runs[root] = r }
 
-// SetChild adds or removes a child of a node.
+// SetChild adds or removes a child of a node. One that was removed is never added again.
 func (l *Layer) SetChild(parent, child uint64, present bool) {
+	switch known := l.children[parent]; {
+	case present && (known == 0 || known == child):
+		l.children[parent] = child
+		return
+	case known == child:
+		delete(l.children, parent)
+	}
 	l.set(relativeKey(parent, childTag, child), nil, present)
 }
 
@@ -174,17 +193,24 @@ func (l *Layer) each(sorted bool, yield func(key, value []byte) bool) {
 		more = more && yield(key, value)
 		return more
 	}
-	sortedUpTo := func(from, to byte) {
-		l.sorted.Ascend(key(from), func(key string, v value) bool {
-			return key[0] < to && emit(frag.Bytes(key), frag.Bytes(v.data), !v.deleted)
-		})
+	others := l.sorted.Iter()
+	rest := others.First()
+	othersUpTo := func(end []byte) {
+		for ; rest && others.Key() < string(end); rest = others.Next() {
+			emit(frag.Bytes(others.Key()), frag.Bytes(others.Value().data), !others.Value().deleted)
+		}
 	}
-	sortedUpTo(0, nodeKey)
+	for parent, child := range entries(l.children, sorted) {
+		k = appendRelativeKey(k[:0], parent, childTag, child)
+		othersUpTo(k)
+		emit(k, nil, true)
+	}
+	othersUpTo([]byte{nodeKey})
 	for slot, n := range entries(l.nodes, sorted) {
 		k, v = appendHashedKey(k[:0], nodeKey, slot), n.appendTo(v[:0])
 		emit(k, v, n != Node{})
 	}
-	sortedUpTo(nodeKey, pieceKey)
+	othersUpTo([]byte{pieceKey})
 	for name, at := range entries(l.pieces, sorted) {
 		k, v = appendHashedKey(k[:0], pieceKey, uint64(name)), appendLocation(v[:0], at)
 		emit(k, v, at != intern.Location{})
@@ -193,7 +219,7 @@ func (l *Layer) each(sorted bool, yield func(key, value []byte) bool) {
 		k, v = appendNumber(append(k[:0], runKey), root), r.appendTo(v[:0])
 		emit(k, v, r != Run{})
 	}
-	sortedUpTo(runKey, 0x7f)
+	othersUpTo([]byte{0xff})
 }
 
 func entries[K ~uint64, V any](m map[K]V, sorted bool) iter.Seq2[K, V] {

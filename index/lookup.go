@@ -137,7 +137,6 @@ type Family struct {
 // Family fills f, whose memory it reuses, for the node that this event stored.
 func (v *View) Family(event uint64, f *Family) error {
 	f.MetaEvents, f.Children, f.Refs = f.MetaEvents[:0], f.Children[:0], f.Refs[:0]
-	const tagAt = 1 + numberSize
 	bounds := key(familyKey, event) + key(familyKey, event+1)
 	return v.scanAll(bounds[:tagAt], bounds[tagAt:], event, func(key string, _ []byte) error {
 		switch {

@@ -76,7 +76,7 @@ func Decode(b []byte, self Addr) (*Rope, error) {
 	if r.generation > 0 {
 		base = self - Addr(in.next(uint64(self-1)))
 	}
-	var few [8]span
+	var few [16]span
 	spans, size, copied, source := spanList(few[:0]), uint64(0), uint64(0), self
 	for len(in.b) > 0 {
 		head := in.next((MaxText-size)<<2 | 3)
@@ -96,7 +96,7 @@ func Decode(b []byte, self Addr) (*Rope, error) {
 		if refers := s.kind == copySpan || s.kind == extentSpan; length == 0 || refers && (s.source == 0 || s.source >= self) {
 			return nil, ErrMalformed
 		}
-		spans.add(s)
+		spans = spans.with(s)
 		size += length
 	}
 	r.setSpans(spans)

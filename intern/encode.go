@@ -2,6 +2,7 @@ package intern
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/hashrope/rope/internal/frag"
 )
@@ -43,7 +44,8 @@ type Encoder struct {
 	spare   spanList
 	pieces  []piece
 	offsets []int
-	newest  Addr // of the texts in which a piece was found
+	joined  []byte // see slice
+	newest  Addr   // of the texts in which a piece was found
 }
 
 // related is a stored text that the new one may resemble.
@@ -163,7 +165,7 @@ func (e *Encoder) encode(text frag.Text) *Rope {
 		e.spans.add(s)
 	})
 	rope.setSpans(e.spans)
-	rope.literal = literalOf(text, e.spans)
+	rope.literal = literalOf(text, e.spans, rope.LiteralLen())
 	return rope
 }
 
@@ -181,7 +183,8 @@ func (e *Encoder) findMatches(text frag.Text) (middle string, offset int) {
 			best, head, tail = i, h, t
 		}
 	}
-	middle = text.Slice(head, text.Len()-tail)
+	e.joined = e.joined[:0]
+	middle = e.slice(text, head, text.Len()-tail)
 	e.matches = e.matches[:0]
 	if head > 0 {
 		e.matches = append(e.matches, match{len: head, related: best})
@@ -194,7 +197,7 @@ func (e *Encoder) findMatches(text frag.Text) (middle string, offset int) {
 		}
 		// Hashing a related text must not cost much more than the new one does.
 		if limit := 4*len(middle) + 1024; len(middle) >= MinMatch && (to-from <= limit || i == 0 && to-from <= 16*limit) {
-			e.matcher.offer(middle, region{text: r.text.Slice(from, to), related: i, offset: from}, i > 0 || !e.history && head+tail < MinShared)
+			e.matcher.offer(middle, region{text: e.slice(r.text, from, to), related: i, offset: from}, i > 0 || !e.history && head+tail < MinShared)
 		}
 	}
 	e.matches = e.matcher.find(e.matches, middle, head)
@@ -202,6 +205,24 @@ func (e *Encoder) findMatches(text frag.Text) (middle string, offset int) {
 		e.matches = append(e.matches, match{at: text.Len() - tail, len: tail, related: best, off: e.related[best].text.Len() - tail})
 	}
 	return middle, head
+}
+
+// maxJoined bounds the memory that an Encoder keeps for slice.
+const maxJoined = 1 << 20
+
+// slice is text.Slice, valid until the next findMatches.
+func (e *Encoder) slice(text frag.Text, from, to int) string {
+	start := len(e.joined)
+	if start+to-from > maxJoined {
+		return text.Slice(from, to)
+	}
+	for part := range text.Range(from, to) {
+		if len(part) == to-from {
+			return part
+		}
+		e.joined = append(e.joined, part...)
+	}
+	return frag.Freeze(e.joined[start:])
 }
 
 func worthSharing(n int) int {
@@ -228,9 +249,9 @@ func (e *Encoder) chooseBase() (base *related) {
 }
 
 // literalOf copies the literal spans out of text, in one pass over its fragments.
-func literalOf(text frag.Text, spans spanList) string {
-	var few [8]string
-	parts := few[:0]
+func literalOf(text frag.Text, spans spanList, size int) string {
+	var literal strings.Builder
+	literal.Grow(size)
 	part, partAt := 0, 0
 	for _, s := range spans {
 		for from := int(s.at); s.kind == literalSpan && from < s.end(); {
@@ -240,10 +261,11 @@ func literalOf(text frag.Text, spans spanList) string {
 				continue
 			}
 			to := min(s.end(), partAt+len(p))
-			parts, from = append(parts, p[from-partAt:to-partAt]), to
+			literal.WriteString(p[from-partAt : to-partAt])
+			from = to
 		}
 	}
-	return frag.Join(parts).Clone()
+	return literal.String()
 }
 
 func (r *Rope) extents() (n int) {

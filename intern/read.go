@@ -20,9 +20,11 @@ type tentative interface{ Tentative(Addr) bool }
 // Trail remembers the last few texts that one goroutine has read, so that in a walk
 // each costs only what it adds. A Source offers one with a method Trail() *Trail.
 type Trail struct {
-	texts [4]met
+	texts [trailLen]met
 	next  int
 }
+
+const trailLen = 4
 
 func trailOf(src Source) *Trail {
 	if s, ok := src.(interface{ Trail() *Trail }); ok {
@@ -79,7 +81,10 @@ func (r *Reader) Text(src Source, addr Addr, rope *Rope) (frag.Text, error) {
 	if text, ok := r.texts.Get(addr); ok {
 		return frag.Of(text), nil
 	}
-	w := reading{Reader: r, src: src, size: rope.Len(), mayKeep: true, trail: trailOf(src), parts: make([]string, 0, len(rope.spans))}
+	w := reading{Reader: r, src: src, size: rope.Len(), mayKeep: true, trail: trailOf(src)}
+	if rope.base == 0 || rope.spans[0].kind != copySpan { // otherwise the base tells how many parts there will be
+		w.parts = make([]string, 0, len(rope.spans))
+	}
 	if err := w.spans(rope, 0, rope.Len(), 0); err != nil {
 		return frag.Text{}, err
 	}
@@ -107,6 +112,34 @@ func (r *Reader) Keep(src Source, addr Addr, rope *Rope) (string, error) {
 		r.texts.Add(addr, text, len(text))
 	}
 	return text, nil
+}
+
+// Scratch is memory for texts that are needed only for a moment, by one goroutine.
+type Scratch struct {
+	trail   Trail
+	buffers [trailLen][]byte
+}
+
+// maxBorrowed is the longest text that a Scratch holds.
+const maxBorrowed = 32 << 10
+
+// Borrow is Text for a text that is valid only until s is next used. A short one
+// comes in one piece, which is quicker to hash and is most of the next in its history.
+func (r *Reader) Borrow(src Source, addr Addr, rope *Rope, s *Scratch) (frag.Text, error) {
+	if rope == nil || rope.spans == nil || rope.Len() > maxBorrowed {
+		return r.Text(src, addr, rope)
+	}
+	slot := s.trail.next
+	s.trail.texts[slot] = met{}
+	s.buffers[slot] = slices.Grow(s.buffers[slot][:0], rope.Len())
+	w := reading{Reader: r, src: src, size: rope.Len(), mayKeep: !rope.isMilestone(), trail: &s.trail, flat: s.buffers[slot]}
+	if err := w.spans(rope, 0, rope.Len(), 0); err != nil {
+		return frag.Text{}, err
+	}
+	if rope.Len() >= minHistory {
+		s.trail.add(addr, w.text())
+	}
+	return w.text(), nil
 }
 
 // reading collects one text.
@@ -163,7 +196,7 @@ func (w *reading) spans(rope *Rope, from, to, depth int) (err error) {
 		case extentSpan:
 			err = w.readExtent(s.source, from, to)
 		case copySpan:
-			err = w.readCopy(s.source, from, to, depth)
+			err = w.readCopy(s.source, from, to, depth, len(rope.spans))
 		case holeSpan:
 			err = ErrErased
 		}
@@ -193,7 +226,8 @@ func (w *reading) readExtent(addr Addr, from, to int) error {
 	return nil
 }
 
-func (w *reading) readCopy(addr Addr, from, to, depth int) error {
+// readCopy reads a copy in a rope of this many spans.
+func (w *reading) readCopy(addr Addr, from, to, depth, spans int) error {
 	if depth == 0 && w.base.addr == 0 || depth > len(w.deeper) {
 		base, err := w.meet(addr)
 		if err != nil {
@@ -205,7 +239,7 @@ func (w *reading) readCopy(addr Addr, from, to, depth int) error {
 			w.deeper = append(slices.Grow(w.deeper, 7), base)
 		}
 		if w.flat == nil {
-			w.parts = slices.Grow(w.parts, base.text.Count()+3)
+			w.parts = slices.Grow(w.parts, base.text.Count()+min(spans, maxFragments))
 		}
 	}
 	base := w.base

@@ -192,20 +192,23 @@ func (r *Rope) isMilestone() bool {
 // spanList builds a list of spans, and joins those that continue one another.
 type spanList []span
 
-func (l *spanList) add(s span) {
+func (l *spanList) add(s span) { *l = l.with(s) }
+
+// with is add for a list whose memory is to stay on the stack.
+func (l spanList) with(s span) spanList {
 	if s.len == 0 {
-		return
+		return l
 	}
 	s.at = 0
-	if n := len(*l); n > 0 {
-		last := &(*l)[n-1]
+	if n := len(l); n > 0 {
+		last := &l[n-1]
 		if last.kind == s.kind && last.source == s.source && (s.source == 0 || last.off+last.len == s.off) {
 			last.len += s.len
-			return
+			return l
 		}
 		s.at = last.at + last.len
 	}
-	*l = append(*l, s)
+	return append(l, s)
 }
 
 // setSpans gives the rope a copy of these spans, and works out what follows from them.
