@@ -170,11 +170,10 @@ func (a *account) start(s State, t timer) error {
 	if *a.total(t) = a.total(t).Add(t.amount); a.due == 0 || t.until < a.due {
 		a.due = t.until
 	}
-	kind := reservedTimer
 	if t.settled {
-		kind = settledTimer
+		return s.Set(timerKey(a.key, t.until, t.id), settledTimer+t.amount.String())
 	}
-	return s.Set(timerKey(a.key, t.until, t.id), kind+t.amount.String())
+	return create(s, timerKey(a.key, t.until, t.id), reservedTimer+t.amount.String())
 }
 
 // stop removes a timer, unless it has lapsed.

@@ -14,7 +14,7 @@ import (
 // reservation, and a renewal of nothing does nothing. A malformed entry is an
 // ErrInvalid and writes nothing. After any other error the caller must roll s back.
 func Apply(s State, text string, now time.Time) error {
-	e, err := parseEntry(text)
+	e, err := readEntry(text)
 	if err != nil {
 		return fmt.Errorf("ledger entry: %w", err)
 	}
@@ -67,7 +67,7 @@ func finish(s State, r reservation, e *entry, now micros) error {
 	claims := e.claims
 	if r.status == open {
 		if claims = r.request.claims; e.op == opRelease {
-			claims = slices.DeleteFunc(claims, func(c claim) bool { return c.amount.IsZero() })
+			claims = slices.DeleteFunc(slices.Clone(claims), func(c claim) bool { return c.amount.IsZero() })
 		}
 		if err := r.unlist(s); err != nil {
 			return err

@@ -56,7 +56,7 @@ func Reserve(v View, req Request, now time.Time) (Decision, error) {
 			return Decision{}, err
 		}
 	}
-	return Decision{e.text(), Tally{Reserved: 1}}, nil
+	return e.decision(Tally{Reserved: 1}), nil
 }
 
 // repeat returns nil if e is the request that made r, and r is live.
@@ -145,7 +145,7 @@ func Settle(v View, id string, charges Charges, now time.Time) (Decision, error)
 			e.claims = append(e.claims, claim{accountID: c.accountID, limit: c.limit})
 		}
 	}
-	return Decision{e.text(), tally}, nil
+	return e.decision(tally), nil
 }
 
 // Release ends a reservation without a charge. It changes nothing if the id is
@@ -161,7 +161,7 @@ func Release(v View, id string) (Decision, error) {
 	case r.status != open:
 		return Decision{}, nil
 	}
-	return Decision{e.text(), Tally{Released: 1}}, nil
+	return e.decision(Tally{Released: 1}), nil
 }
 
 // Renew makes the lease of a live reservation end that long from now, and counts
@@ -175,5 +175,5 @@ func Renew(v View, id string, lease time.Duration, now time.Time) (Decision, err
 	if live, err := r.live(v, at(now)); err != nil || !live {
 		return Decision{}, err
 	}
-	return Decision{e.text(), Tally{Renewed: 1}}, nil
+	return e.decision(Tally{Renewed: 1}), nil
 }

@@ -56,7 +56,7 @@ func readReservation(v View, id string) (r reservation, err error) {
 	case strings.HasPrefix(value, open):
 		r.status = open
 		r.until, r.text, ok = cutMicros(value[1:])
-		if r.request, err = parseEntry(r.text); ok && err == nil {
+		if r.request, err = readEntry(r.text); ok && err == nil {
 			return r, nil
 		}
 	}
@@ -98,7 +98,7 @@ func (r *reservation) leaseKeys() []string {
 // list writes an open reservation. Its accounts are the caller's to change.
 func (r *reservation) list(s State) (err error) {
 	for _, key := range r.leaseKeys() {
-		err = cmp.Or(err, s.Set(key, present))
+		err = cmp.Or(err, create(s, key, present))
 	}
 	return cmp.Or(err, s.Set(reservationKeys+r.request.id, open+r.until.key()+sep+r.text))
 }

@@ -24,6 +24,19 @@ type State interface {
 	Delete(key string) error
 }
 
+// creator is a State that gains from knowing that a key is not set yet. Most such keys
+// are soon deleted again, and then need leave no trace.
+type creator interface {
+	Create(key, value string) error
+}
+
+func create(s State, key, value string) error {
+	if c, ok := s.(creator); ok {
+		return c.Create(key, value)
+	}
+	return s.Set(key, value)
+}
+
 // KV is a key and its value.
 type KV struct {
 	Key   string `json:"key"`

@@ -3,13 +3,16 @@ package index
 import (
 	"encoding/binary"
 	"errors"
+	"hash/maphash"
 	"math/bits"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/hashrope/rope/internal/frag"
 )
 
-// filter is a Bloom filter of all the node slots and piece names in Pebble. Each put
+// filter is a Bloom filter of all the node slots, piece names and ledger keys in Pebble. Each write
 // asks for keys that are absent, and Pebble's own filters cost a probe in every level.
 // It has a fixed size, and only says "maybe" more often as it fills. A nil filter says so always.
 type filter []atomic.Uint64
@@ -43,7 +46,17 @@ func (f filter) addLayer(l *Layer) {
 	for name := range l.pieces {
 		f.add(uint64(name))
 	}
+	l.sorted.Scan(func(key string, v value) bool {
+		if key[0] == ledgerKey && !v.deleted {
+			f.add(hashOf(key))
+		}
+		return key[0] == ledgerKey
+	})
 }
+
+var filterSeed = maphash.MakeSeed()
+
+func hashOf(ledgerKey string) uint64 { return maphash.String(filterSeed, ledgerKey) }
 
 // startFilter makes the filter, once enough has been written to fill a layer: a process
 // that writes less would not gain what the pass over Pebble costs. The caller holds ix.flushing.
@@ -52,7 +65,7 @@ func (ix *Index) startFilter() {
 		return
 	}
 	f := make(filter, max(1, ix.opts.FilterBytes/8))
-	for _, kind := range []byte{nodeKey, pieceKey} {
+	for _, kind := range []byte{ledgerKey, nodeKey, pieceKey} {
 		if ix.stored > 0 && f.addStored(ix.db, kind) != nil {
 			return // a lookup that meets the same fault will report it
 		}
@@ -68,7 +81,9 @@ func (f filter) addStored(db *pebble.DB, kind byte) error {
 		return err
 	}
 	for it.First(); it.Valid(); it.Next() {
-		if key := it.Key(); len(key) == 9 {
+		if key := it.Key(); kind == ledgerKey {
+			f.add(hashOf(frag.Freeze(key)))
+		} else if len(key) == 9 {
 			f.add(binary.BigEndian.Uint64(key[1:]))
 		}
 	}

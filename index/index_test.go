@@ -33,8 +33,15 @@ func TestScansAgreeWithAMap(t *testing.T) {
 		ledger := index.Ledger{View: ix.View(layer), Layer: layer}
 		for range r.IntN(200) {
 			key := fmt.Sprint(r.IntN(1500))
+			if got, _, err := ledger.Get(key); err != nil || got != model[key] {
+				t.Fatalf("round %d: Get(%s) = %q, %v; want %q", round, key, got, err, model[key])
+			}
+			set := ledger.Set
+			if model[key] == "" && r.IntN(4) > 0 {
+				set = ledger.Create
+			}
 			if model[key] = fmt.Sprint(round); r.IntN(2) == 0 {
-				_ = ledger.Set(key, model[key]) // a layer cannot fail
+				_ = set(key, model[key]) // a layer cannot fail
 			} else {
 				delete(model, key)
 				_ = ledger.Delete(key) // likewise

@@ -33,6 +33,7 @@ type Layer struct {
 type value struct {
 	data    string
 	deleted bool
+	created bool // the key is not set below this layer
 }
 
 // NewLayer returns an empty layer.
@@ -83,7 +84,7 @@ func (l *Layer) merge(newer *Layer) {
 		if k[0] == familyKey && k[tagAt] == childTag {
 			l.SetChild(numberAt(k, 1), numberAt(k, tagAt+1), !v.deleted)
 		} else {
-			l.sorted.Set(k, v)
+			l.change(k, v)
 		}
 		return true
 	})
@@ -91,7 +92,19 @@ func (l *Layer) merge(newer *Layer) {
 }
 
 func (l *Layer) set(key string, data []byte, present bool) {
-	l.sorted.Set(key, value{frag.Freeze(data), !present})
+	l.change(key, value{data: frag.Freeze(data), deleted: !present})
+}
+
+func (l *Layer) change(key string, v value) {
+	if v.deleted {
+		if old, _ := l.sorted.Delete(key); old.created {
+			return
+		}
+	}
+	if old, ok := l.sorted.Set(key, v); ok && old.created != v.created {
+		v.created = old.created
+		l.sorted.Set(key, v)
+	}
 }
 
 func slotOf(id node.ID) uint64 { return binary.BigEndian.Uint64(id[:]) }

@@ -41,6 +41,12 @@ func (l Ledger) Set(name, value string) error {
 	return nil
 }
 
+// Create is Set for a key that is not set. If it is deleted before the next flush, Pebble never hears of it.
+func (l Ledger) Create(name, data string) error {
+	l.Layer.change(key(ledgerKey)+name, value{data: data, created: true})
+	return nil
+}
+
 // Delete implements arbiter.State.
 func (l Ledger) Delete(name string) error {
 	l.Layer.set(key(ledgerKey)+name, nil, false)

@@ -93,6 +93,8 @@ func inPebble[V any](v *View, key []byte, since uint64, decode func([]byte) (V, 
 // get decodes the value of a sorted key. An absent key gives the zero value.
 func get[V any](v *View, key string, decode func([]byte) (V, error)) (none V, err error) {
 	switch found, ok := inLayers(v, func(l *Layer) (value, bool) { return l.sorted.Get(key) }); {
+	case !ok && key[0] == ledgerKey && !v.filter.mayHave(hashOf(key)):
+		return none, nil
 	case !ok:
 		return inPebble(v, frag.Bytes(key), 1, decode)
 	case found.deleted:
