@@ -17,9 +17,10 @@ const (
 	escapedBytes  = "\"\\\b\f\n\r\t"
 )
 
-var isEscapeLetter = func() (table [256]bool) {
-	for _, c := range []byte(escapeLetters) {
-		table[c] = true
+// escapedBy has the byte for each letter of a short escape, and otherwise 0.
+var escapedBy = func() (table [256]byte) {
+	for i, letter := range []byte(escapeLetters) {
+		table[letter] = escapedBytes[i]
 	}
 	return table
 }()
@@ -59,7 +60,7 @@ func (s *scanner) str(allowSurrogate bool) (traits, *Error) {
 				s.out, s.pos = append(s.out, buf[s.pos:i+1]...), i+1
 				return found, nil
 			}
-			if c == '\\' && i+1 < len(buf) && isEscapeLetter[buf[i+1]] {
+			if c == '\\' && i+1 < len(buf) && escapedBy[buf[i+1]] != 0 {
 				found.escape = true
 				i += 2
 				continue
@@ -119,7 +120,7 @@ func (s *scanner) escape(found *traits, allowSurrogate bool) *Error {
 	case c == '/':
 		s.take(c)
 		return nil
-	case isEscapeLetter[c]:
+	case escapedBy[c] != 0:
 		found.escape = true
 		s.out = append(s.out, '\\')
 		s.take(c)
@@ -212,8 +213,8 @@ func unescape(s string) string {
 		out = append(out, s[:i]...)
 		letter := s[i+1]
 		s = s[i+2:]
-		if k := strings.IndexByte(escapeLetters, letter); k >= 0 {
-			out = append(out, escapedBytes[k])
+		if c := escapedBy[letter]; c != 0 {
+			out = append(out, c)
 			continue
 		}
 		r, n := hexUnit(frag.Bytes(s))

@@ -12,7 +12,7 @@ import (
 	"github.com/hashrope/rope/segment"
 )
 
-// audit replays a whole log into an index in memory, checks everything on the way,
+// audit replays a whole log into a scratch index, checks everything on the way,
 // and goes on past damage. Afterwards its store holds just what is intact.
 type audit struct {
 	s            *Store

@@ -169,9 +169,9 @@ func (d *drafter) gatherHints(n *node.Node, parent, previous *event) {
 	}
 }
 
-// latest returns the previous draft, or else the newest node of the parent's run, or nil.
+// latest returns the newest node of the parent's run, which may be the previous draft, or nil.
 func (d *drafter) latest(parent, previous *event) *event {
-	if previous != nil {
+	if previous != nil && previous.root == parent.root {
 		return previous
 	}
 	run, _ := d.view.Run(parent.root)

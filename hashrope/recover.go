@@ -81,7 +81,7 @@ func (s *Store) loadIndex(ctx context.Context) error {
 }
 
 // catchUp applies the events that the index lacks. If it is damaged, as damage
-// says or as turns out, a new one is built: in memory, for a read-only store.
+// says or as turns out, a new one is built: a scratch one, for a read-only store.
 func (s *Store) catchUp(ctx context.Context, mode index.Mode, damage error, progress Progress) error {
 	if damage == nil {
 		// A contradiction may be the index's fault, and only a rebuild can tell.

@@ -17,7 +17,8 @@ import (
 // Verify checks the store in dir: every frame, piece, id, result digest and parent,
 // the index against the log, and both against what was kept elsewhere. It trusts
 // only the log's bytes, works without an index and beside a live writer, uses all
-// cores, and writes nothing. It keeps an index in memory, about 40 bytes a node.
+// cores, and writes nothing to the store. It builds an index of its own, which for a
+// large store takes about 40 bytes a node in os.TempDir, or else in memory.
 //
 // Damage goes in the report. An error means that the check could not be made.
 func Verify(ctx context.Context, dir string, opts Options, with VerifyOptions) (Report, error) {
@@ -135,7 +136,7 @@ func (v *verifier) concludeCheckpoints() {
 	}
 }
 
-// compareIndex compares the stored index with the one in memory, which has the same events.
+// compareIndex compares the stored index with the scratch one, which has the same events.
 func (v *verifier) compareIndex() error {
 	if v.stored.Size() == 0 {
 		return nil

@@ -42,6 +42,10 @@ type pinnedFile struct {
 	size int64
 }
 
+func (f pinnedFile) open(g *guardFS, name string) vfs.File {
+	return &guardFile{fs: g, name: name, disk: f.File, size: f.size, shared: true}
+}
+
 // readError marks an error as the disk's, and not as wrong bytes.
 type readError struct{ error }
 
@@ -49,6 +53,9 @@ func (e readError) Unwrap() error { return e.error }
 
 func newGuardFS(fsys disk.FS, dir string, mode Mode) (*guardFS, error) {
 	g := &guardFS{FS: vfs.NewMem(), disk: fsys}
+	if _, onDisk := fsys.(disk.OS); onDisk && mode == Scratch {
+		g.FS = &spillFS{MemFS: vfs.NewMem(), guard: g}
+	}
 	g.detached.Store(mode != ReadWrite)
 	err := g.FS.MkdirAll(filepath.ToSlash(dir), 0o700)
 	switch {
@@ -100,6 +107,9 @@ func (g *guardFS) pinFile(name string) error {
 }
 
 func (g *guardFS) unpin() {
+	if spill, ok := g.FS.(*spillFS); ok {
+		spill.releaseAll()
+	}
 	for name, f := range g.pinned {
 		_ = f.Close() // only read
 		delete(g.pinned, name)
@@ -178,7 +188,7 @@ func (g *guardFS) Open(name string, _ ...vfs.OpenOption) (vfs.File, error) {
 	}
 	if g.pinned != nil {
 		if f, ok := g.pinned[name]; ok {
-			return &guardFile{fs: g, name: name, disk: f.File, size: f.size, shared: true}, nil
+			return f.open(g, name), nil
 		}
 		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
 	}

@@ -35,7 +35,7 @@ const (
 	ReadWrite Mode = iota
 	// ReadOnly opens the index as it is now, even beside a writer. What is published stays in memory.
 	ReadOnly
-	// Scratch starts an empty index in memory.
+	// Scratch starts an empty index that is not kept. A large one uses temporary files.
 	Scratch
 )
 

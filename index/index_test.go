@@ -1,14 +1,21 @@
 package index_test
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"log/slog"
 	"maps"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"runtime"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/hashrope/rope/arbiter"
+	"github.com/hashrope/rope/disk"
 	"github.com/hashrope/rope/index"
 	"github.com/hashrope/rope/internal/simfs"
 	"github.com/hashrope/rope/node"
@@ -61,6 +68,57 @@ func TestScansAgreeWithAMap(t *testing.T) {
 		mark.Log.Append([32]byte{1}, nil)
 		ix.Publish(layer, &mark)
 	}
+}
+
+func TestAScratchIndexLeavesMemoryAndNoFiles(t *testing.T) {
+	const nodes = 150_000
+	for name, writable := range map[string]bool{"with a temporary directory": true, "without": false} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			if t.Setenv("TMPDIR", dir); !writable {
+				t.Setenv("TMPDIR", filepath.Join(dir, "absent"))
+			}
+			opts := index.Options{FS: disk.OS{}, Logger: slog.New(slog.DiscardHandler), CacheBytes: 1 << 20, FilterBytes: 1 << 10, FlushKeys: 1 << 20}
+			ix, err := index.Open(filepath.Join(dir, "index"), index.Scratch, opts)
+			if err != nil {
+				t.Fatal(err)
+			}
+			idOf := func(i uint64) node.ID { return sha256.Sum256(binary.AppendUvarint(nil, i)) }
+			layer, mark := index.NewLayer(), index.Mark{}
+			for i := range uint64(nodes) {
+				layer.SetSlot(idOf(i), index.Node{Event: i + 1})
+			}
+			mark.Log.Append([32]byte{1}, nil)
+			ix.Take(layer, &mark)
+			if err := ix.Flush(); err != nil {
+				t.Fatal(err)
+			}
+			view := ix.View()
+			for i := uint64(0); i < nodes; i += 97 {
+				if n, err := view.Slot(idOf(i), 0); err != nil || n.Event != i+1 {
+					t.Fatalf("node %d is %v, %v", i, n, err)
+				}
+			}
+			view.Close()
+			if runtime.GOOS == "linux" && (filesOpenIn(dir) > 0) != writable {
+				t.Errorf("%d files are open in the temporary directory", filesOpenIn(dir))
+			}
+			err = ix.Close()
+			if left, _ := os.ReadDir(dir); err != nil || len(left) > 0 || filesOpenIn(dir) > 0 {
+				t.Errorf("Close returned %v, and left %v and %d open files", err, left, filesOpenIn(dir))
+			}
+		})
+	}
+}
+
+func filesOpenIn(dir string) (n int) {
+	descriptors, _ := filepath.Glob("/proc/self/fd/*")
+	for _, d := range descriptors {
+		if target, _ := os.Readlink(d); strings.HasPrefix(target, dir) {
+			n++
+		}
+	}
+	return n
 }
 
 func Example() {

@@ -71,11 +71,13 @@ func ParseID(s string) (ID, error) { return parseHash("node id", s) }
 func ParseDigest(s string) (Digest, error) { return parseHash("digest", s) }
 
 func parseHash(what, s string) (hash [sha256.Size]byte, _ error) {
-	b, err := hex.DecodeString(s[:min(len(s), 2*len(hash))])
-	if err != nil || len(b) != len(hash) || hex.EncodeToString(b) != s {
-		return hash, fmt.Errorf("%s %.70q is not 64 lowercase hex digits", what, s)
+	var again [2 * sha256.Size]byte
+	if len(s) == len(again) {
+		if _, err := hex.Decode(hash[:], frag.Bytes(s)); err == nil && string(hex.AppendEncode(again[:0], hash[:])) == s {
+			return hash, nil
+		}
 	}
-	return [sha256.Size]byte(b), nil
+	return [sha256.Size]byte{}, fmt.Errorf("%s %.70q is not 64 lowercase hex digits", what, s)
 }
 
 // String returns the id in lowercase hex.

@@ -7,7 +7,6 @@ import (
 	"iter"
 
 	"github.com/hashrope/rope/internal/wire"
-	"github.com/hashrope/rope/node"
 	"github.com/hashrope/rope/store"
 )
 
@@ -50,21 +49,12 @@ func (c *call) batch() error {
 			}
 			ops = append(ops, op)
 		}
-		return c.store.Apply(c.alive, ops...)
+		receipt, err := c.store.Apply(c.alive, ops...)
+		if err == nil {
+			c.keepBases(ops)
+		}
+		return receipt, err
 	})
-}
-
-// base finds the base of a delta in the store. A damaged one is not at hand, so
-// that the client sends its own good copy.
-func (c *call) base(id node.ID) (*node.Node, error) {
-	switch n, err := c.store.Get(c.alive, id); {
-	case errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrCorrupt):
-		return nil, nil
-	case err != nil:
-		return nil, err
-	default:
-		return n, c.held.take(n.Size())
-	}
 }
 
 // streamedBatch takes in the whole body before it calls the store, whose other

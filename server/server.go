@@ -22,6 +22,8 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/hashrope/rope/internal/cache"
+	"github.com/hashrope/rope/node"
 	"github.com/hashrope/rope/store"
 )
 
@@ -41,6 +43,7 @@ type server struct {
 	maintenance   *semaphore.Weighted // the turn to verify, collect or compact
 	memory, spool *budget
 	outcomes      *outcomes
+	bases         *cache.Cache[node.ID, *node.Node]
 	metrics       *metrics
 	stopped       atomic.Bool // the store has said that it takes no more writes
 }
@@ -70,7 +73,7 @@ func Serve(ctx context.Context, listener net.Listener, s store.Store, opts Optio
 		store: s, opts: opts, token: sha256.Sum256([]byte(opts.Token)), accepting: accepting, alive: alive,
 		requests: semaphore.NewWeighted(int64(opts.MaxRequests)), streams: semaphore.NewWeighted(1), maintenance: semaphore.NewWeighted(1),
 		memory: &budget{what: "memory", total: opts.MemoryBytes}, spool: &budget{what: "spool space", total: opts.SpoolBytes},
-		outcomes: newOutcomes(opts.Clock),
+		outcomes: newOutcomes(opts.Clock), bases: cache.New[node.ID, *node.Node](basesBytes),
 	}
 	srv.metrics = newMetrics(srv)
 	if err := opts.Registry.Register(srv.metrics); err != nil {

@@ -32,15 +32,15 @@ type delta struct {
 	prefix, suffix int
 }
 
-// minShared is about what it costs to describe a delta.
-const minShared = 256
+// MinShared is about what it costs to describe a delta.
+const MinShared = 256
 
 func textOf(v canon.Value) frag.Text { return frag.Collect(v.Parts()) }
 
 // closest returns the delta that leaves the least of text to send. Its base is nil if none pays.
 func (b *Bases) closest(text frag.Text) (best delta) {
 	for _, base := range b {
-		if base == nil || min(base.Payload().Len(), text.Len()) < max(minShared, best.prefix+best.suffix) {
+		if base == nil || min(base.Payload().Len(), text.Len()) < max(MinShared, best.prefix+best.suffix) {
 			continue
 		}
 		old := textOf(base.Payload())
@@ -53,7 +53,7 @@ func (b *Bases) closest(text frag.Text) (best delta) {
 		for splitsCharacter(text, text.Len()-d.suffix) {
 			d.suffix--
 		}
-		if d.prefix+d.suffix >= max(minShared, best.prefix+best.suffix) {
+		if d.prefix+d.suffix >= max(MinShared, best.prefix+best.suffix) {
 			best = d
 		}
 	}

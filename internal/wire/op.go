@@ -82,13 +82,14 @@ func (d *Decoder) Op(line canon.Value) (store.Op, error) {
 	if err != nil {
 		return nil, err
 	}
+	if name == opPut || name == opPutStrict {
+		n, err := d.Node(body)
+		return store.Put{Node: n, Strict: name == opPutStrict}, err
+	}
 	if err := refuseNullIDs(body); err != nil {
 		return nil, err
 	}
 	switch name {
-	case opPut, opPutStrict:
-		n, err := d.Node(body)
-		return store.Put{Node: n, Strict: name == opPutStrict}, err
 	case "patch_meta":
 		sent, err := Decode[patchMeta](body)
 		if err != nil {

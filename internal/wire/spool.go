@@ -2,26 +2,24 @@ package wire
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
+
+	"github.com/hashrope/rope/disk"
 )
 
 // SpoolMemory is the most that a Spool keeps in memory.
 const SpoolMemory = 1 << 20
 
 // Spool holds a body that has to be read later, or more than once. A large one
-// goes to a private file, which has no name where the system allows that, so that
-// not even a crash leaves it behind. The zero Spool uses os.TempDir.
+// goes to a disk.Temp. The zero Spool uses os.TempDir.
 type Spool struct {
 	Dir string
 
-	tail    []byte // what is not in the file
-	file    *os.File
-	inFile  int64
-	stillAt string // the file's name, if it could not be removed while open
+	tail   []byte // what is not in the file
+	file   disk.File
+	inFile int64
 }
 
 // SpoolOf returns a Spool that holds text, in memory whatever its size.
@@ -43,15 +41,12 @@ func (s *Spool) Write(p []byte) (int, error) {
 
 func (s *Spool) spill(more []byte) (err error) {
 	if s.file == nil {
-		if s.file, err = os.CreateTemp(s.Dir, "hashrope-spool-*"); err != nil {
+		if s.file, err = disk.Temp(s.Dir); err != nil {
 			return err
-		}
-		if os.Remove(s.file.Name()) != nil {
-			s.stillAt = s.file.Name()
 		}
 	}
 	for _, p := range [][]byte{s.tail, more} {
-		if _, err := s.file.Write(p); err != nil {
+		if _, err := s.file.WriteAt(p, s.inFile); err != nil {
 			return err
 		}
 		s.inFile += int64(len(p))
@@ -76,9 +71,5 @@ func (s *Spool) Close() error {
 	if s.file == nil {
 		return nil
 	}
-	err := s.file.Close()
-	if s.stillAt != "" {
-		err = errors.Join(err, os.Remove(s.stillAt))
-	}
-	return err
+	return s.file.Close()
 }
