@@ -29,7 +29,10 @@ func rebuild(v canon.Value) canon.Value {
 		return must(canon.Object(fields...))
 	case canon.TypeArray:
 		var elements []canon.Value
-		for element := range v.Elements() {
+		for before, element := range v.History() {
+			if !before.Equal(must(canon.Array(elements...))) {
+				panic("History has " + before.String() + " before " + element.String())
+			}
 			elements = append(elements, rebuild(element))
 		}
 		return must(canon.Array(elements...))
@@ -150,15 +153,16 @@ func TestHistoryIsShared(t *testing.T) {
 
 func TestListForks(t *testing.T) {
 	var trunk canon.List
-	trunk.Grow(100)
-	if err := trunk.Append(canon.Int(-1)); err != nil {
-		t.Fatal(err)
+	for _, n := range []int64{-1_000_000, -1} { // the second leaves room that the forks will race for
+		if err := trunk.Append(canon.Int(n)); err != nil {
+			t.Fatal(err)
+		}
 	}
 	before := trunk.Value()
 	var wg sync.WaitGroup
 	for i := range int64(8) {
 		wg.Go(func() {
-			fork, want := trunk, []int64{-1}
+			fork, want := trunk, []int64{-1_000_000, -1}
 			for range 100 {
 				if err := fork.Append(canon.Int(i)); err != nil {
 					t.Error(err)
@@ -171,7 +175,7 @@ func TestListForks(t *testing.T) {
 		})
 	}
 	wg.Wait()
-	if before.String() != "[-1]" || !trunk.Value().Equal(before) {
+	if before.String() != "[-1000000,-1]" || !trunk.Value().Equal(before) {
 		t.Errorf("the trunk changed to %s and %s", before, trunk.Value())
 	}
 }

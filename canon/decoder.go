@@ -45,9 +45,6 @@ func (d *Decoder) SetLimit(n int) { d.s.limit = max(n, 1) }
 // Line returns the current line, from 1. After Peek it is where the value starts.
 func (d *Decoder) Line() int { return d.s.breaks + 1 }
 
-// Offset returns the number of bytes decoded so far.
-func (d *Decoder) Offset() int64 { return d.s.offset() }
-
 func (d *Decoder) fail(err *Error) error {
 	d.failed = err.done()
 	return d.failed

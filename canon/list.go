@@ -48,13 +48,6 @@ func (l *List) Append(v Value) error {
 	return nil
 }
 
-// Grow makes room for the list's text to get n bytes longer without being moved.
-func (l *List) Grow(n int) {
-	if n > 0 && (l.buf == nil || l.size+n > len(l.buf.text)) {
-		l.move(max(l.size+n, 2*l.size))
-	}
-}
-
 func (l *List) move(capacity int) {
 	buf := &listBuffer{text: make([]byte, capacity)}
 	if l.buf != nil {

@@ -62,6 +62,22 @@ func (v Value) Elements() iter.Seq[Value] {
 	}
 }
 
+// History yields each element of an array after the array of those before it, which
+// is how a conversation's messages were requests and replies. Both share v's memory.
+func (v Value) History() iter.Seq2[Value, Value] {
+	return func(yield func(before, element Value) bool) {
+		text, end := v.String(), 0
+		before := List{}.Value()
+		for element := range (Value{text: frag.Of(text)}).Elements() {
+			if !yield(before, element) {
+				return
+			}
+			end += 1 + element.Len()
+			before = Value{text: frag.Join([]string{text[:end], "]"}), depth: max(before.depth, element.depth+1)}
+		}
+	}
+}
+
 // cursor moves through canonical text, which may be cut into fragments anywhere.
 // It checks nothing: on damaged text it gives wrong answers, but always ends.
 type cursor struct {

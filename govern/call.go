@@ -62,8 +62,8 @@ type Step struct {
 //
 // The cursor moves to whatever was stored: the step, the refusal behind a
 // *RefusalError, or the note behind an *UnknownOutcomeError. Any other error or a
-// panic in op releases the reservation and stores nothing. A *LeaseLostError or
-// ErrNotStored comes with the Step.
+// panic in op releases the reservation and stores nothing. A *LeaseLostError,
+// ErrNotStored or ErrMeterPanicked comes with the Step.
 func (r *Run) Do(ctx context.Context, c Call, op Operation) (step *Step, err error) {
 	at, err := r.enter()
 	if err != nil {

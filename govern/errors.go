@@ -11,6 +11,8 @@ import (
 // The errors on which a caller may act, besides the types of this package.
 // Match them with errors.Is.
 var (
+	// ErrMeterPanicked comes with a step that is recorded, and charged as if the meter had failed.
+	ErrMeterPanicked = errors.New("a meter panicked")
 	// ErrRecorded means that a step is already stored, so a new result could not be.
 	// Nothing was called or charged.
 	ErrRecorded = errors.New("the step is already recorded; use another attempt, a fresh run or hybrid mode")

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/hashrope/rope/arbiter"
 	"github.com/hashrope/rope/govern"
 	"github.com/hashrope/rope/store"
 	"github.com/hashrope/rope/store/memory"
@@ -31,6 +32,45 @@ func TestErrorsAndPanicsRelease(t *testing.T) {
 	equal(t, balances(s), "usd:0+0")
 	equal(t, run.Cursor(), run.Root())
 	ok(t, ask(run, "q"))
+}
+
+func TestAMeterThatPanicsLosesNoPaidCall(t *testing.T) {
+	s := memory.New()
+	run := open(s, govern.Options{Meters: []govern.Meter{{
+		Name:     "gpu",
+		Estimate: func(*govern.Metered) (arbiter.Amount, error) { return arbiter.Whole(3), nil },
+		Charge:   func(*govern.Metered) (arbiter.Amount, error) { panic("broken") },
+	}}}, "gpu=10")
+	got, err := govern.Model(ctx, run, object{}, returns("paid"))
+	is(t, err, govern.ErrMeterPanicked)
+	equal(t, got, "paid")
+	equal(t, at(s, run).Result().String(), `"paid"`)
+	equal(t, balances(s), "gpu:3+0")
+}
+
+// panicsOnRenewal is a store whose renewals panic, each after a signal.
+type panicsOnRenewal struct {
+	*memory.Store
+	tried chan struct{}
+}
+
+func (s panicsOnRenewal) Apply(ctx context.Context, ops ...store.Op) (store.Receipt, error) {
+	if _, renews := ops[0].(store.Renew); renews {
+		close(s.tried)
+		panic("broken")
+	}
+	return s.Store.Apply(ctx, ops...)
+}
+
+func TestAPanicInARenewalLosesOnlyTheLease(t *testing.T) {
+	s := panicsOnRenewal{memory.New(), make(chan struct{})}
+	run := open(s, govern.Options{Lease: time.Microsecond}, "steps=1")
+	got, err := govern.Model(ctx, run, object{}, func(context.Context) (string, error) {
+		<-s.tried
+		return "paid", nil
+	})
+	equal(t, as[*govern.LeaseLostError](t, err).Node, run.Cursor())
+	equal(t, got, "paid")
 }
 
 func TestUnknownOutcomes(t *testing.T) {

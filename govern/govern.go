@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -135,15 +136,17 @@ func New(s store.Reader, opts Options) (*Runtime, error) {
 	return rt, nil
 }
 
-// newID returns a name for a reservation or an event.
+// newID returns a name for a reservation or an event. It starts with the time, so that
+// a ledger's newest keys lie together, and ends with 96 random bits.
 func (rt *Runtime) newID() (string, error) {
+	var id [8 + 12]byte
+	binary.BigEndian.PutUint64(id[:], uint64(rt.opts.Clock().UnixMilli()))
 	rt.randMu.Lock()
 	defer rt.randMu.Unlock()
-	var id [16]byte
-	if _, err := io.ReadFull(rt.opts.Rand, id[:]); err != nil {
+	if _, err := io.ReadFull(rt.opts.Rand, id[8:]); err != nil {
 		return "", fmt.Errorf("make a reservation id: %w", err)
 	}
-	return hex.EncodeToString(id[:]), nil
+	return hex.EncodeToString(id[2:]), nil
 }
 
 // apply commits a batch that is safe to repeat, and repeats it once if the store

@@ -93,6 +93,13 @@ func (l *lease) stop() {
 }
 
 func (l *lease) renew(ctx context.Context) {
+	defer func() {
+		if recover() != nil { // of the user's clock or store, which on this goroutine would end the host
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			l.lapsed = true
+		}
+	}()
 	length, sent := l.rt.opts.Lease, l.rt.opts.Clock()
 	// An operation may go on after its context has ended, and is still to be paid for.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), length)

@@ -23,7 +23,8 @@ const (
 	USD     = "usd"         // tokens at Options.Prices
 )
 
-// Meter measures one resource. Its functions are called from many goroutines.
+// Meter measures one resource. Its functions are called from many goroutines. A panic in
+// one counts as its error, so that a call which was paid for is still recorded.
 type Meter struct {
 	Name string
 	// Estimate gives the amount to reserve, from Kind and Request. If nil, that is
@@ -43,6 +44,8 @@ type Metered struct {
 	Result   node.Result
 	Usage    *Usage // nil if the call reported none
 	Duration time.Duration
+
+	panicked error
 }
 
 var errNoUsage = errors.New("the result has no usage")
@@ -113,11 +116,17 @@ func (rt *Runtime) meter(name string) *Meter {
 }
 
 // measure calls one of a meter's functions, where nil gives zero.
-func measure(f func(*Metered) (arbiter.Amount, error), m *Metered) (arbiter.Amount, error) {
+func measure(f func(*Metered) (arbiter.Amount, error), m *Metered) (amount arbiter.Amount, err error) {
 	if f == nil {
 		return arbiter.Amount{}, nil
 	}
-	amount, err := f(m)
+	defer func() {
+		if v := recover(); v != nil {
+			m.panicked = fmt.Errorf("%w: %v", ErrMeterPanicked, v)
+			err = m.panicked
+		}
+	}()
+	amount, err = f(m)
 	if err = cmp.Or(err, amount.Check()); err != nil {
 		return arbiter.Amount{}, err
 	}

@@ -1,6 +1,7 @@
 package govern
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,13 +56,13 @@ func (r *Run) record(ctx context.Context, p *prepared) (*Step, error) {
 		r.chargeEstimates(m, estimates, &f)
 		return nil, r.recordUnknown(ctx, p.pending, l, f, p.secrets.ScrubError(err))
 	}
-	return &Step{Node: n, Charges: f.charges}, r.commit(ctx, n, l, f)
+	return &Step{Node: n, Charges: f.charges}, also(r.commit(ctx, n, l, f), m.panicked)
 }
 
-// also joins two errors, but leaves the first as it is if there is no second.
+// also joins two errors, but leaves one that is alone as it is.
 func also(err, other error) error {
-	if other == nil {
-		return err
+	if err == nil || other == nil {
+		return cmp.Or(err, other)
 	}
 	return errors.Join(err, other)
 }

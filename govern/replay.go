@@ -19,7 +19,7 @@ func get(ctx context.Context, r store.Reader, id node.ID) (*node.Node, error) {
 }
 
 func mismatch(id node.ID) error {
-	return fmt.Errorf("%w: node %s does not hold what its id names", store.ErrCorrupt, id)
+	return store.Corruptf("node %s does not hold what its id names", id)
 }
 
 // verify checks a stored node against the one that was asked for. Equal fields

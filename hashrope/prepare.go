@@ -152,6 +152,7 @@ func shareOut(n int, task func(i int)) {
 	var helpers sync.WaitGroup
 	for range min(n, runtime.GOMAXPROCS(0)) - 1 {
 		helpers.Go(work)
+		runtime.Gosched() // or it would wait here for this goroutine, until another core has nothing to do
 	}
 	work()
 	helpers.Wait()

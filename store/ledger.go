@@ -71,7 +71,7 @@ func ledgerError(err error) error {
 	case errors.Is(err, arbiter.ErrInvalid):
 		return fmt.Errorf("%w: %w", ErrInvalid, err)
 	case errors.Is(err, arbiter.ErrCorrupt):
-		return fmt.Errorf("%w: %w", ErrCorrupt, err)
+		return Corruptf("%w", err)
 	case errors.Is(err, arbiter.ErrUnknown):
 		return fmt.Errorf("%w: %w", ErrNotFound, err)
 	}

@@ -114,7 +114,6 @@ func (r chatRecord) root(c conversation) (*node.Node, error) {
 // runBuilder turns messages into a chain of nodes.
 type runBuilder struct {
 	nodes   []*node.Node
-	history canon.List
 	request []canon.Field // the history's place, then what every request carries
 	calls   toolCalls
 }
@@ -135,18 +134,17 @@ func buildRun(ctx context.Context, c conversation, field string) ([]*node.Node, 
 			b.request = append(b.request, m)
 		}
 	}
-	// In one buffer, each request starts with the very bytes of the one before,
-	// which a store can see without comparing them.
-	b.history.Grow(record.messages.Len())
-	for message := range record.messages.Elements() {
+	number := 0
+	for history, message := range record.messages.History() {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		if err := b.add(message); err != nil {
-			return nil, fmt.Errorf("message %d: %w", b.history.Len()+1, err)
+		number++
+		if err := b.add(history, message); err != nil {
+			return nil, fmt.Errorf("message %d: %w", number, err)
 		}
 	}
-	all, err := canon.Object(canon.Field{Key: messagesKey, Value: b.history.Value()})
+	all, err := canon.Object(canon.Field{Key: messagesKey, Value: record.messages})
 	if err != nil {
 		return nil, err
 	}
@@ -154,7 +152,7 @@ func buildRun(ctx context.Context, c conversation, field string) ([]*node.Node, 
 	return b.nodes, err
 }
 
-func (b *runBuilder) add(message canon.Value) error {
+func (b *runBuilder) add(history, message canon.Value) error {
 	m, ok := parseMessage(message)
 	if !ok {
 		return errNotMessage
@@ -166,7 +164,7 @@ func (b *runBuilder) add(message canon.Value) error {
 	)
 	switch {
 	case m.hasRole(modelRoles):
-		b.request[0].Value = b.history.Value()
+		b.request[0].Value = history
 		kind = node.ModelCall
 		payload, err = canon.Object(b.request...)
 	case m.hasRole(toolRoles):
@@ -180,7 +178,7 @@ func (b *runBuilder) add(message canon.Value) error {
 		return err
 	}
 	b.calls.add(m)
-	return b.history.Append(message)
+	return nil
 }
 
 // chain adds a node under the last one. If message is absent it has no result.

@@ -68,9 +68,9 @@ const (
 	runOverhead = 1 << 10
 	// batchSize is where a batch is committed. Larger ones compress better and
 	// share a sync; smaller ones leave less to do after the input ends.
-	batchSize = 1 << 20
+	batchSize = 2 << 20
 	// maxInFlight bounds what is parsed but not committed.
-	maxInFlight = 16 << 20
+	maxInFlight = 10 << 20
 	// maxBatchWait is how long a batch waits to be filled by a slow input.
 	maxBatchWait = 250 * time.Millisecond
 )
@@ -181,6 +181,7 @@ func (in *ingestion) build(ctx context.Context) {
 		case job := <-in.unbuilt:
 			job.nodes, job.err = buildRun(ctx, job.conversation, in.opts.Field)
 			close(job.built)
+			runtime.Gosched() // let a commit have this core, and build while it is staged and synced
 		case <-ctx.Done():
 			return
 		}

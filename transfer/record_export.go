@@ -3,7 +3,6 @@ package transfer
 import (
 	"bufio"
 	"context"
-	"fmt"
 	"io"
 	"iter"
 
@@ -68,7 +67,7 @@ func (e *export) subtree(nodes iter.Seq2[*node.Node, error], write func(flatnode
 		}
 		claim, err := walk.stored(n)
 		if err != nil {
-			return RunSeal{}, fmt.Errorf("%w: %w", store.ErrCorrupt, err)
+			return RunSeal{}, store.Corruptf("%w", err)
 		}
 		values, err := recordValues(n)
 		if err == nil {

@@ -36,7 +36,7 @@ func (f trap) Write(p []byte) (int, error) { f(); return len(p), nil }
 func TestAPanicFailsOnlyItsRequest(t *testing.T) {
 	const key = "sk-0123456789abcdef"
 	one := func(*govern.Metered) (arbiter.Amount, error) { return arbiter.Whole(1), nil }
-	meter := func(fail func()) measure {
+	meter := func(fail func()) func(*govern.Metered) (arbiter.Amount, error) {
 		return func(m *govern.Metered) (arbiter.Amount, error) { fail(); return one(m) }
 	}
 	inTransport := func(o *Options, fail func()) {
@@ -131,7 +131,6 @@ func TestAPanicFailsOnlyItsRequest(t *testing.T) {
 				if g = send(); g.StatusCode != http.StatusOK || g.err != nil {
 					t.Errorf("the next request got %s %s, %v", g.Status, g.body, g.err)
 				}
-				equal(t, "panics kept", len(p.broken.panics), 0)
 				equal(t, "idle runs", p.labels.idle.Len(), 1)
 			})
 		}

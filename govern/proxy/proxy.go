@@ -73,7 +73,6 @@ type Proxy struct {
 	store  store.Reader
 	rt     *govern.Runtime
 	labels labels
-	broken brokenMeters
 }
 
 // New returns a Proxy over s, which must be a store.Store unless the mode is Replay.
@@ -93,7 +92,6 @@ func New(s store.Reader, opts Options) (*Proxy, error) {
 	}
 	p := &Proxy{opts: opts, store: s, labels: labels{byName: map[string]*label{}}}
 	p.labels.idle.limit, p.labels.aside.limit = cmp.Or(opts.MaxIndex, defaultMaxIndex), cmp.Or(opts.MaxAside, defaultMaxAside)
-	opts.Runtime.Meters = p.guardMeters(opts.Runtime.Meters)
 	rt, err := govern.New(s, opts.Runtime)
 	if err == nil {
 		err = rt.Check(opts.Budget)

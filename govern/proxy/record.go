@@ -8,7 +8,6 @@ import (
 	"net/http"
 
 	"github.com/hashrope/rope/govern"
-	"github.com/hashrope/rope/node"
 )
 
 // exchange is a request on its way to the upstream, and what has come back.
@@ -28,7 +27,6 @@ type exchange struct {
 	done    chan struct{}       // closed when the store is no longer used
 
 	estimate govern.Usage
-	result   node.Result // zero unless the reply came whole
 	head     head
 	header   http.Header
 	held     string // the part of the body that the client does not have yet
@@ -77,7 +75,6 @@ func (x *exchange) record(ctx context.Context, run *run) (_ *http.Response, err 
 	defer admitted()
 	history := historyOf(x.api, x.body)
 	at, attempt := run.place(history, x.digest)
-	defer func() { _ = x.proxy.broken.take(x.metered(), x.result) }() // should an Observer panic too
 	var step *govern.Step
 	for ; ; attempt++ { // again if another process has taken the attempt
 		step, err = run.do(ctx, at.parent, x.call(attempt), func(ctx context.Context) (govern.Outcome, error) {
@@ -95,7 +92,6 @@ func (x *exchange) record(ctx context.Context, run *run) (_ *http.Response, err 
 			break
 		}
 	}
-	meterErr := x.proxy.broken.take(x.metered(), x.result)
 	if f, ok := errors.AsType[*failure](err); ok && (f.kind == unreachable || f.kind == panicked) {
 		run.giveBack(at, attempt)
 		return nil, err
@@ -103,7 +99,7 @@ func (x *exchange) record(ctx context.Context, run *run) (_ *http.Response, err 
 	if run.size.Add(1); step == nil || errors.Is(err, govern.ErrNotStored) {
 		return nil, err
 	}
-	if err != nil { // such as a lost lease: the step is stored all the same
+	if err != nil && !errors.Is(err, govern.ErrMeterPanicked) { // such as a lost lease: the step is stored all the same
 		x.proxy.opts.Logger.WarnContext(ctx, "recorded_with_error", "run", x.label, "detail", err.Error())
 	}
 	if x.head.succeeded() {
@@ -113,8 +109,8 @@ func (x *exchange) record(ctx context.Context, run *run) (_ *http.Response, err 
 		}
 	}
 	switch {
-	case meterErr != nil:
-		return nil, &failure{panicked, "the call was made and is recorded, but " + meterErr.Error(), step.Node.ID()}
+	case errors.Is(err, govern.ErrMeterPanicked):
+		return nil, &failure{panicked, "the call was made and is recorded, but " + err.Error(), step.Node.ID()}
 	case step.Replayed:
 		return decodeReply(step.Node)
 	case x.stream != nil:

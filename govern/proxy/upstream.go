@@ -32,9 +32,6 @@ func (x *exchange) send(ctx context.Context) (govern.Outcome, error) {
 	if f, ok := errors.AsType[*failure](err); ok && f.kind == panicked { // but here the upstream is known to have answered
 		err = unusable{errors.New(x.secrets.scrub(f.message))}
 	}
-	if err == nil {
-		x.result = out.Result
-	}
 	if err != nil && x.secrets.in(err.Error()) { // an Observer sees it too
 		err = errors.New(x.secrets.scrub(err.Error()))
 	}

@@ -2,7 +2,6 @@ package show
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/hashrope/rope/node"
 	"github.com/hashrope/rope/store"
@@ -21,7 +20,7 @@ func readTree(ctx context.Context, r store.Reader, top node.ID) (*tree, error) {
 	t := &tree{ids: []node.ID{top}}
 	for i := 0; i < len(t.ids); i++ {
 		if i > 0 && t.ids[i] == top {
-			return nil, fmt.Errorf("%w: node %s is listed below itself", store.ErrCorrupt, top)
+			return nil, store.Corruptf("node %s is listed below itself", top)
 		}
 		children, err := r.Children(ctx, t.ids[i])
 		if err != nil {

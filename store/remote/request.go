@@ -186,7 +186,7 @@ func garbled(err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, wire.ErrWrongHash):
-		return fmt.Errorf("%w: the server sent %v", store.ErrCorrupt, err) //nolint:errorlint // it must not match ErrInvalid
+		return store.Corruptf("the server sent %v", err) // it must not match ErrInvalid
 	}
 	return fmt.Errorf("the server's reply makes no sense: %v", err) //nolint:errorlint // likewise
 }
