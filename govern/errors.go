@@ -12,7 +12,7 @@ import (
 // Match them with errors.Is.
 var (
 	// ErrMeterPanicked comes with a step that is recorded, and charged as if the meter had failed.
-	ErrMeterPanicked = errors.New("a meter panicked")
+	ErrMeterPanicked = errors.New("panicked")
 	// ErrRecorded means that a step is already stored, so a new result could not be.
 	// Nothing was called or charged.
 	ErrRecorded = errors.New("the step is already recorded; use another attempt, a fresh run or hybrid mode")

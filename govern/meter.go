@@ -116,13 +116,13 @@ func (rt *Runtime) meter(name string) *Meter {
 }
 
 // measure calls one of a meter's functions, where nil gives zero.
-func measure(f func(*Metered) (arbiter.Amount, error), m *Metered) (amount arbiter.Amount, err error) {
+func measure(name string, f func(*Metered) (arbiter.Amount, error), m *Metered) (amount arbiter.Amount, err error) {
 	if f == nil {
 		return arbiter.Amount{}, nil
 	}
 	defer func() {
 		if v := recover(); v != nil {
-			m.panicked = fmt.Errorf("%w: %v", ErrMeterPanicked, v)
+			m.panicked = fmt.Errorf("meter %q %w: %v", name, ErrMeterPanicked, v)
 			err = m.panicked
 		}
 	}()
@@ -136,7 +136,7 @@ func measure(f func(*Metered) (arbiter.Amount, error), m *Metered) (amount arbit
 // estimate returns the estimates of the meters that have a limit.
 func (r *Run) estimate(m *Metered) (estimates arbiter.Charges, _ *Refusal) {
 	for _, name := range r.limits.meters {
-		amount, err := measure(r.rt.meter(name).Estimate, m)
+		amount, err := measure(name, r.rt.meter(name).Estimate, m)
 		if err != nil {
 			return nil, &Refusal{Reason: ReasonBudget, Meter: name, Detail: err.Error()}
 		}
@@ -161,7 +161,7 @@ func (r *Run) estimateOf(meter *Meter, m *Metered, estimates arbiter.Charges) ar
 	if r.limits.has(meter.Name) {
 		return estimates[meter.Name]
 	}
-	amount, _ := measure(meter.Estimate, m)
+	amount, _ := measure(meter.Name, meter.Estimate, m)
 	return amount
 }
 
@@ -175,7 +175,7 @@ func (r *Run) charge(m *Metered, estimates arbiter.Charges, f *facts) {
 	f.usage = m.Usage
 	for i := range r.rt.meters {
 		meter := &r.rt.meters[i]
-		amount, err := measure(meter.Charge, m)
+		amount, err := measure(meter.Name, meter.Charge, m)
 		switch estimate := estimates[meter.Name]; {
 		case f.dryRun && meter.Name != Steps:
 			continue

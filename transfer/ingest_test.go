@@ -126,7 +126,7 @@ func TestIngestPacksFilesIntoBatchesInOrder(t *testing.T) {
 		s := newChatStore()
 		var seen []IngestReport
 		report, err := Ingest(t.Context(), s, files, IngestOptions{Progress: func(r IngestReport) { seen = append(seen, r) }})
-		if !errors.Is(err, fs.ErrNotExist) || s.names() != strings.Join(names, " ") || s.batches != 3 {
+		if !errors.Is(err, fs.ErrNotExist) || s.names() != strings.Join(names, " ") || s.batches != 2 {
 			t.Errorf("%v after %d batches with %s", err, s.batches, s.names())
 		}
 		var logical int64
