@@ -29,13 +29,14 @@ const (
 //   - At most one goroutine leads. Only the leader uses the log's Writer, and if
 //     nobody leads, both groups are empty.
 //
-// A writer runs the rules under mu and adds its batch to the open group. If nobody
-// leads, it takes the lead: it makes the open group the syncing one, writes and
+// A writer runs the rules under mu and adds its batch to the open group, or has
+// that done for it: see queue. If nobody leads, it takes the lead: it makes the open group the syncing one, writes and
 // syncs it without mu, publishes it, and wakes its writers. Batches that arrive
 // meanwhile form the next group, so a sync is shared without a timer.
 type committer struct {
 	s      *Store
 	writer *segment.Writer
+	queue  queue
 
 	mu            sync.Mutex
 	txn           txn
@@ -56,8 +57,9 @@ type group struct {
 
 // outcome tells a group's writers how its sync went.
 type outcome struct {
-	done chan struct{}
-	err  error
+	done    chan struct{}
+	waiters []chan struct{} // closed with done
+	err     error
 }
 
 func newCommitter(s *Store, w *segment.Writer) *committer {
@@ -68,45 +70,39 @@ func newCommitter(s *Store, w *segment.Writer) *committer {
 
 // commit runs a batch and waits until its outcome is durable.
 func (c *committer) commit(ctx context.Context, run func(*txn) error) (store.Receipt, error) {
-	if err := c.lockWithRoom(ctx); err != nil {
+	r := &request{run: run}
+	submit := c.stageOwn
+	if c.queue.join(r) {
+		submit = c.await
+	}
+	if err := submit(ctx, r); err != nil || r.pending == nil {
+		return r.receipt, cmp.Or(err, r.err)
+	}
+	switch err := r.pending.wait(ctx); {
+	case err == nil:
+		return r.receipt, r.err
+	case r.wrote && !errors.Is(err, errNotWritten):
+		return store.Receipt{}, fmt.Errorf("%w: %w", store.ErrOutcomeUnknown, err)
+	default:
 		return store.Receipt{}, err
 	}
-	var receipt store.Receipt
-	var err error
-	var pending *outcome
-	var wrote, lead bool
-	func() {
-		defer c.mu.Unlock() // the caller's clock and filesystem run here, and may panic
-		t := &c.txn
-		t.begin(c.s, &c.mark, &c.open.batch, &c.syncing.batch)
-		defer t.end()
-		err = run(t)
-		if receipt, wrote = t.receipt, err == nil && len(t.events) > 0; wrote {
-			c.stage(&t.batch)
-		}
-		// Even a batch that wrote nothing may have seen what is not durable yet.
-		pending, lead = cmp.Or(c.open.outcome, c.syncing.outcome), wrote && !c.leading
-		c.leading = c.leading || lead
-	}()
+}
 
-	switch {
-	case lead && ctx.Done() == nil:
-		if c.syncGroup() {
-			go c.lead()
+// stageOwn stages the request of a writer whose turn it is, and syncs it if nobody leads.
+func (c *committer) stageOwn(ctx context.Context, r *request) error {
+	lead, err := func() (bool, error) {
+		defer c.passTurn()
+		if err := c.lockWithRoom(ctx); err != nil {
+			return false, err
 		}
-	case lead:
-		go c.lead() // a sync cannot be interrupted, and this caller can
-	case pending == nil:
-		return receipt, err
+		defer c.mu.Unlock() // the caller's clock and filesystem run here, and may panic
+		return c.stage(r), nil
+	}()
+	// A sync cannot be interrupted, so a caller who can be leaves it to another goroutine.
+	if lead && (ctx.Done() != nil || c.syncGroup()) {
+		go c.lead()
 	}
-	switch waitErr := pending.wait(ctx); {
-	case waitErr == nil:
-		return receipt, err
-	case wrote && !errors.Is(waitErr, errNotWritten):
-		return store.Receipt{}, fmt.Errorf("%w: %w", store.ErrOutcomeUnknown, waitErr)
-	default:
-		return store.Receipt{}, waitErr
-	}
+	return err
 }
 
 var errNotWritten = errors.New("the batch was not written")
@@ -127,21 +123,15 @@ func (o *outcome) wait(ctx context.Context) error {
 
 // lockWithRoom takes mu at a moment when the open group can take a batch.
 func (c *committer) lockWithRoom(ctx context.Context) error {
-	for {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		c.mu.Lock()
-		err, full := c.usable(), c.open.outcome
-		if err == nil && c.open.bytes < maxQueued {
+	for ctx.Err() == nil {
+		if c.mu.Lock(); c.open.bytes < maxQueued {
 			return nil
 		}
+		full := c.open.outcome
 		c.mu.Unlock()
-		if err != nil {
-			return err
-		}
-		_ = full.wait(ctx) // the next round reports either reason
+		_ = full.wait(ctx) // the next round, or usable, reports either reason
 	}
+	return ctx.Err()
 }
 
 // usable returns why nothing can be written, if that is so. The caller holds mu.
@@ -165,8 +155,27 @@ func (c *committer) stop(cause error) error {
 	return c.stopped
 }
 
-// stage adds a batch to the open group.
-func (c *committer) stage(b *batch) {
+// stage runs a request, and adds what it writes to the open group. The caller
+// holds mu, and is told whether it has taken the lead.
+func (c *committer) stage(r *request) (lead bool) {
+	if err := c.usable(); err != nil {
+		r.err = err
+		return false
+	}
+	t := &c.txn
+	t.begin(c.s, &c.mark, &c.open.batch, &c.syncing.batch)
+	defer t.end()
+	r.err = r.run(t)
+	if r.receipt, r.wrote = t.receipt, r.err == nil && len(t.events) > 0; r.wrote {
+		c.add(&t.batch)
+	}
+	// Even a batch that wrote nothing may have seen what is not durable yet.
+	r.pending, lead = cmp.Or(c.open.outcome, c.syncing.outcome), r.wrote && !c.leading
+	c.leading = c.leading || lead
+	return lead
+}
+
+func (c *committer) add(b *batch) {
 	g := &c.open
 	b.frames[len(b.frames)-1].Commit = true
 	g.events, g.frames = append(g.events, b.events...), append(g.frames, b.frames...)
@@ -208,6 +217,9 @@ func (c *committer) syncGroup() bool {
 	if g.outcome != nil {
 		g.outcome.err = err
 		close(g.outcome.done)
+		for _, ready := range g.outcome.waiters {
+			close(ready)
+		}
 	}
 	g.reset()
 	g.batches, g.outcome = 0, nil
