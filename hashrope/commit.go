@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"time"
 
@@ -34,9 +35,10 @@ const (
 // syncs it without mu, publishes it, and wakes its writers. Batches that arrive
 // meanwhile form the next group, so a sync is shared without a timer.
 type committer struct {
-	s      *Store
-	writer *segment.Writer
-	queue  queue
+	s       *Store
+	writer  *segment.Writer
+	encoder frameEncoder // the leader's
+	queue   queue
 
 	mu            sync.Mutex
 	txn           txn
@@ -186,8 +188,9 @@ func (c *committer) add(b *batch) {
 }
 
 func (c *committer) lead() {
-	for more := true; more; {
-		more = c.syncGroup()
+	for c.syncGroup() {
+		// The writers just woken wait for this core, and would for much of a sync that held it.
+		runtime.Gosched()
 	}
 }
 
@@ -247,6 +250,17 @@ func (c *committer) keepLead() bool {
 func (c *committer) write(b *batch) error {
 	if len(b.frames) == 0 {
 		return nil
+	}
+	events := b.events
+	for i, f := range b.frames {
+		if f.Body == nil { // see txn.frameNewest
+			var err error
+			if b.frames[i], err = c.encoder.encode(events[:1], packEvents(events[:1], c.s.trainer.current.Load(), nil)); err != nil {
+				return err
+			}
+			b.frames[i].Commit = f.Commit
+		}
+		events = events[f.Count:]
 	}
 	start := c.s.metrics.start()
 	if err := c.writer.Append(b.frames); err != nil {

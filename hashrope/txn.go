@@ -148,8 +148,15 @@ func (t *txn) frame(count int, text packed) error {
 	return err
 }
 
+// frameNewest gives the newest event a frame of its own. That of a small one
+// cannot be refused, and so is left for the leader to fill, outside the lock.
 func (t *txn) frameNewest() error {
-	return t.frame(1, packEvents(t.events[len(t.events)-1:], t.s.trainer.current.Load(), nil))
+	newest := t.events[len(t.events)-1:]
+	if newest[0].footprint() <= smallText {
+		t.frames = append(t.frames, segment.Frame{Count: 1})
+		return nil
+	}
+	return t.frame(1, packEvents(newest, t.s.trainer.current.Load(), nil))
 }
 
 // emit adds an event that is not a node's, in a frame of its own. hints are for interning its detail.

@@ -7,6 +7,8 @@ import (
 	"github.com/hashrope/rope/internal/frag"
 )
 
+const ledgerPrefix = string(ledgerKey)
+
 // Ledger is the arbiter's state, as a view shows it. With a Layer that the view
 // sees, it is an arbiter.State.
 type Ledger struct {
@@ -16,13 +18,17 @@ type Ledger struct {
 
 // Get implements arbiter.View.
 func (l Ledger) Get(name string) (string, bool, error) {
-	value, err := get(l.View, key(ledgerKey)+name, func(b []byte) (string, error) { return string(b), nil })
+	key := ledgerPrefix + name
+	if found, ok := l.View.unflushed(key); ok || !l.View.filter.mayHave(hashOf(key)) {
+		return found.data, found.data != "", nil
+	}
+	value, err := inPebble(l.View, frag.Bytes(key), 1, func(b []byte) (string, error) { return string(b), nil })
 	return value, value != "", err
 }
 
 // Scan implements arbiter.View.
 func (l Ledger) Scan(from, to string, limit int) (found []arbiter.KV, err error) {
-	from, to = key(ledgerKey)+from, key(ledgerKey)+to
+	from, to = ledgerPrefix+from, ledgerPrefix+to
 	// Deleted keys count against a page, so pages grow until one gets past them.
 	for page := limit; from != "" && from < to && len(found) < limit && err == nil; page = min(2*page, 1<<20) {
 		from, err = l.View.scan(from, to, 1, page, func(key string, value []byte) error {
@@ -37,19 +43,19 @@ func (l Ledger) Scan(from, to string, limit int) (found []arbiter.KV, err error)
 
 // Set implements arbiter.State.
 func (l Ledger) Set(name, value string) error {
-	l.Layer.set(key(ledgerKey)+name, frag.Bytes(value), true)
+	l.Layer.set(ledgerPrefix+name, frag.Bytes(value), true)
 	return nil
 }
 
 // Create is Set for a key that is not set. If it is deleted before the next flush, Pebble never hears of it.
 func (l Ledger) Create(name, data string) error {
-	l.Layer.change(key(ledgerKey)+name, value{data: data, created: true})
+	l.Layer.change(ledgerPrefix+name, value{data: data, created: true})
 	return nil
 }
 
 // Delete implements arbiter.State.
 func (l Ledger) Delete(name string) error {
-	l.Layer.set(key(ledgerKey)+name, nil, false)
+	l.Layer.set(ledgerPrefix+name, nil, false)
 	return nil
 }
 

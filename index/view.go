@@ -92,9 +92,7 @@ func inPebble[V any](v *View, key []byte, since uint64, decode func([]byte) (V, 
 
 // get decodes the value of a sorted key. An absent key gives the zero value.
 func get[V any](v *View, key string, decode func([]byte) (V, error)) (none V, err error) {
-	switch found, ok := inLayers(v, func(l *Layer) (value, bool) { return l.sorted.Get(key) }); {
-	case !ok && key[0] == ledgerKey && !v.filter.mayHave(hashOf(key)):
-		return none, nil
+	switch found, ok := v.unflushed(key); {
 	case !ok:
 		return inPebble(v, frag.Bytes(key), 1, decode)
 	case found.deleted:
@@ -102,6 +100,10 @@ func get[V any](v *View, key string, decode func([]byte) (V, error)) (none V, er
 	default:
 		return decode(frag.Bytes(found.data))
 	}
+}
+
+func (v *View) unflushed(key string) (value, bool) {
+	return inLayers(v, func(l *Layer) (value, bool) { return l.sorted.Get(key) })
 }
 
 type entry struct {
