@@ -26,6 +26,7 @@ type event struct {
 	root    uint64 // of the run, for node, metadata and drop events
 	attempt uint64
 	texts   [3]*intern.Rope
+	cost    int // its footprint, kept by the cache that has it
 }
 
 // The texts of an event.

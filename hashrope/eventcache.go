@@ -87,6 +87,7 @@ func (c *eventCache) add(events ...*event) {
 		for ; i < 0; i = set.vacancy() {
 			c.sweep(set)
 		}
+		e.cost = size
 		set.tags[i].Store(tag)
 		set.events[i].Store(e)
 		c.used += size
@@ -111,7 +112,7 @@ func (c *eventCache) sweep(s *eventSet) {
 		}
 	}
 	if oldest >= 0 {
-		c.used -= s.events[oldest].Swap(nil).footprint()
+		c.used -= s.events[oldest].Swap(nil).cost
 	} else if read != 0 {
 		s.read.Store(0)
 	}
@@ -124,7 +125,7 @@ func (c *eventCache) clear() {
 	for i := 0; c.used > 0; i++ {
 		for j := range c.sets[i].events {
 			if slot := &c.sets[i].events[j]; slot.Load() != nil {
-				c.used -= slot.Swap(nil).footprint()
+				c.used -= slot.Swap(nil).cost
 			}
 		}
 	}

@@ -53,7 +53,11 @@ func (d boltDB) walk(root node.ID, visit func(content)) error {
 	})
 }
 
-func (d boltDB) settle() error { return nil }
+// settle writes the free list once. Without it the next open reads the whole file, and no get is cold.
+func (d boltDB) settle() error {
+	d.NoFreelistSync = false
+	return d.Update(func(*bolt.Tx) error { return nil })
+}
 
 // shrink puts a packed copy in place of the file, without the room that bbolt keeps for growth.
 func (d boltDB) shrink() error {

@@ -136,16 +136,17 @@ func (t trial) read(open func() (db, error), runs [][]*node.Node, figures measur
 				}
 			}
 		}
+		passes := 1 + warmGets/len(nodes)
 		walks := func(visit func(content)) {
-			for i := 0; err == nil && i < len(runs); i++ {
-				err = d.walk(runs[i][0].ID(), visit)
+			for i := 0; err == nil && i < passes*len(runs); i++ {
+				err = d.walk(runs[i%len(runs)][0].ID(), visit)
 			}
 		}
 		timed("cold", coldGets, gets(picks[:coldGets]))
 		gets(picks)(func(content) {})
 		timed("warm", warmGets, gets(picks))
 		walks(func(content) {})
-		timed("walk", len(nodes), walks)
+		timed("walk", passes*len(nodes), walks)
 		return err
 	})
 }
