@@ -70,6 +70,44 @@ func TestScansAgreeWithAMap(t *testing.T) {
 	}
 }
 
+// A layer keeps a node's children in two places, and a view goes on from the last family that it read.
+func TestFamiliesAgreeWithAMap(t *testing.T) {
+	const parents = 60
+	r, model := rand.New(rand.NewPCG(2, 2)), map[uint64][]uint64{}
+	ix := open(simfs.New(), index.ReadWrite)
+	defer ix.Close() //nolint:errcheck // nothing is kept
+	var mark index.Mark
+	for round := range 200 {
+		layer := index.NewLayer()
+		for range r.IntN(30) {
+			parent := 1 + r.Uint64N(parents)
+			if children := model[parent]; len(children) > 0 && r.IntN(5) < 3 {
+				i := r.IntN(len(children))
+				layer.SetChild(parent, children[i], false)
+				model[parent] = slices.Delete(children, i, i+1)
+			} else {
+				child := parents + 1 + mark.Log.Size
+				layer.SetChild(parent, child, true)
+				model[parent] = append(children, child)
+			}
+			mark.Log.Append([32]byte{1}, nil)
+		}
+		mark.Log.Size = max(mark.Log.Size, parents)
+		view, parent := ix.View(layer), uint64(0)
+		for range 50 {
+			var f index.Family
+			parent = 1 + (parent+r.Uint64N(1<<r.IntN(7)))%parents
+			if err := view.Family(parent, &f); err != nil || !slices.Equal(f.Children, model[parent]) {
+				t.Fatalf("round %d: node %d has children %v, %v; want %v", round, parent, f.Children, err, model[parent])
+			}
+		}
+		view.Close()
+		if ix.Publish(layer, &mark); r.IntN(5) == 0 && ix.Flush() != nil {
+			t.Fatal(ix.Err())
+		}
+	}
+}
+
 func TestAScratchIndexLeavesMemoryAndNoFiles(t *testing.T) {
 	const nodes = 150_000
 	for name, writable := range map[string]bool{"with a temporary directory": true, "without": false} {

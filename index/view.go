@@ -18,6 +18,8 @@ type View struct {
 	// caller changes; the index's open layer; and the one being flushed.
 	layers [5]*Layer
 	iter   *pebble.Iterator
+	// passed, unless empty, says that iter is at the first key from there on, or at none.
+	passed string
 	filter filter
 	stored uint64 // no event after this one is known only to Pebble
 	// Size is the number of events that were published when the view was made.
@@ -63,7 +65,7 @@ func inLayers[V any](v *View, get func(*Layer) (V, bool)) (value V, ok bool) {
 }
 
 func (v *View) iterator() (it *pebble.Iterator, err error) {
-	if v.iter == nil {
+	if v.passed = ""; v.iter == nil {
 		// Get would ignore the filters of the last level, and most keys asked for are absent.
 		v.iter, err = v.ix.db.NewIter(&pebble.IterOptions{UseL6Filters: true})
 	}
@@ -111,6 +113,8 @@ type entry struct {
 	value
 }
 
+const nearFamilies = 8
+
 // scan calls visit for the sorted keys in [from, to), as of one moment, until it
 // has met about limit of them. It returns the key to go on from, or "" at the end.
 // The arguments of visit are valid only during the call. since is as for inPebble.
@@ -130,13 +134,20 @@ func (v *View) scan(from, to string, since uint64, limit int, visit func(key str
 		return hidden
 	}
 	if since <= v.stored {
+		passed := v.passed
 		it, iterErr := v.iterator()
 		if iterErr != nil {
 			return "", iterErr
 		}
-		end := frag.Bytes(to)
-		state := it.SeekGEWithLimit(frag.Bytes(from), end)
-		for ; err == nil && state == pebble.IterValid && bytes.Compare(it.Key(), end) < 0; state = it.NextWithLimit(end) {
+		end, state := frag.Bytes(to), pebble.IterValid
+		reach := end              // how far to look for a key that is not deleted
+		if from[0] == familyKey { // a walk asks for the next family next
+			reach = appendNumber(append(v.key[:0], familyKey), numberAt(from, 1)+nearFamilies)
+		}
+		if passed == "" || passed > from || !it.Valid() || string(it.Key()) < from {
+			state = it.SeekGEWithLimit(frag.Bytes(from), reach)
+		}
+		for ; err == nil && state == pebble.IterValid && bytes.Compare(it.Key(), end) < 0; state = it.NextWithLimit(reach) {
 			key := frag.Freeze(it.Key())
 			if limit--; limit < 0 {
 				next = strings.Clone(key)
@@ -149,6 +160,9 @@ func (v *View) scan(from, to string, since uint64, limit int, visit func(key str
 		}
 		if iterErr := it.Error(); iterErr != nil {
 			return "", v.ix.classify(iterErr)
+		}
+		if next == "" && err == nil {
+			v.passed = to
 		}
 	}
 	visitPending(to)

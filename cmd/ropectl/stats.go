@@ -34,23 +34,15 @@ func init() {
 	})
 }
 
-// stats asks a store for its figures, or else counts what a walk can tell.
+// stats asks a store for its figures, or else for its totals.
 func (a *app) stats(s store.Store) (stats hashrope.Stats, err error) {
 	if engine, ok := s.(statser); ok {
 		if stats, err = engine.Stats(a.ctx); !errors.Is(err, errors.ErrUnsupported) {
 			return stats, err
 		}
 	}
-	for root, err := range s.Roots(a.ctx) {
-		if stats.Runs++; err != nil {
-			return stats, err
-		}
-		for n, err := range s.Walk(a.ctx, root) {
-			if err != nil {
-				return stats, err
-			}
-			stats.Nodes, stats.LogicalBytes = stats.Nodes+1, stats.LogicalBytes+uint64(n.Size())
-		}
+	if stats.Runs, stats.Nodes, stats.LogicalBytes, err = a.totals(s); err != nil {
+		return stats, err
 	}
 	if sized, ok := s.(interface {
 		DiskBytes(context.Context) (int64, error)
@@ -61,6 +53,27 @@ func (a *app) stats(s store.Store) (stats hashrope.Stats, err error) {
 		}
 	}
 	return stats, nil
+}
+
+// totals walks a store that cannot count its own runs, nodes and logical bytes.
+func (a *app) totals(s store.Store) (runs, nodes, bytes uint64, _ error) {
+	if counter, ok := s.(interface {
+		Totals(context.Context) (runs, nodes, bytes uint64, _ error)
+	}); ok {
+		return counter.Totals(a.ctx)
+	}
+	for root, err := range s.Roots(a.ctx) {
+		if runs++; err != nil {
+			return 0, 0, 0, err
+		}
+		for n, err := range s.Walk(a.ctx, root) {
+			if err != nil {
+				return 0, 0, 0, err
+			}
+			nodes, bytes = nodes+1, bytes+uint64(n.Size())
+		}
+	}
+	return runs, nodes, bytes, nil
 }
 
 func (a *app) printStats(s hashrope.Stats) {

@@ -4,6 +4,7 @@ package show
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"io"
 
@@ -39,26 +40,22 @@ type printer interface {
 // Steps are numbered by their distance from top. At a fork the largest branch
 // comes last and is not indented, so each side branch stands next to the step
 // that it left, and n nodes are never more than log2(n) levels deep. To know the
-// largest, Write first lists the ids; payloads are then read one at a time.
+// largest, Write first walks the tree; in a large one, it then reads the nodes again.
 func Write(ctx context.Context, w io.Writer, r store.Reader, top node.ID, opts Options) error {
-	first, err := r.Get(ctx, top)
-	if err != nil {
-		return err
-	}
-	t, err := readTree(ctx, r, top)
-	if err != nil {
-		return err
+	t, unread := readTree(ctx, r, top)
+	if t == nil {
+		return unread
 	}
 	out := bufio.NewWriter(w)
 	var p printer = &textPrinter{out: out, opts: opts}
 	if opts.JSON {
 		p = &jsonPrinter{out: out}
 	}
-	if err := p.begin(first, t); err != nil {
+	if err := p.begin(t.kept[top], t); err != nil {
 		return err
 	}
-	err = t.visit(func(id node.ID, at position, before trail) (trail, error) {
-		n, err := r.Get(ctx, id)
+	err := t.visit(func(id node.ID, at position, before trail) (trail, error) {
+		n, err := t.get(ctx, r, id)
 		if err != nil {
 			return trail{}, err
 		}
@@ -66,7 +63,7 @@ func Write(ctx context.Context, w io.Writer, r store.Reader, top node.ID, opts O
 		s.Step = at.step
 		return after, p.step(s, at)
 	})
-	if err == nil {
+	if err = cmp.Or(err, unread); err == nil {
 		p.end()
 	}
 	// What was read before a failure is still worth seeing.

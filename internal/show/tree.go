@@ -1,31 +1,50 @@
 package show
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/hashrope/rope/node"
 	"github.com/hashrope/rope/store"
 )
 
-// tree is the shape of a subtree, without its content. Nodes are numbered breadth
+// tree is the shape of a subtree, with the content of its first nodes. Nodes are numbered breadth
 // first, so the children of node i are those from first[i] up to first[i+1].
 type tree struct {
 	ids   []node.ID
 	first []int
 	size  []int // of the subtree under each node
 	forks int   // nodes with several children
+	kept  map[node.ID]*node.Node
 }
 
-func readTree(ctx context.Context, r store.Reader, top node.ID) (*tree, error) {
-	t := &tree{ids: []node.ID{top}}
+// keptBytes bounds the content that a tree keeps, to spare a store across a network a call for each node.
+const keptBytes = 64 << 20
+
+// readTree returns as much of a tree as could be read, or nil if that is nothing, and why not more.
+func readTree(ctx context.Context, r store.Reader, top node.ID) (t *tree, failure error) {
+	t = &tree{ids: []node.ID{top}, kept: map[node.ID]*node.Node{}}
+	below, bytes := map[node.ID][]node.ID{}, 0
+	for n, err := range r.Walk(ctx, top) {
+		if err == nil && n.ID() == top && len(t.kept) > 0 {
+			err = store.Corruptf("node %s is listed below itself", top)
+		}
+		if failure = err; err != nil {
+			break
+		}
+		if n.ID() != top {
+			below[n.Parent()] = append(below[n.Parent()], n.ID())
+		}
+		if bytes += 512 + n.Size(); bytes <= keptBytes || n.ID() == top {
+			t.kept[n.ID()] = n
+		}
+	}
+	if len(t.kept) == 0 {
+		return nil, cmp.Or(failure, store.NodeNotFound(top))
+	}
 	for i := 0; i < len(t.ids); i++ {
-		if i > 0 && t.ids[i] == top {
-			return nil, store.Corruptf("node %s is listed below itself", top)
-		}
-		children, err := r.Children(ctx, t.ids[i])
-		if err != nil {
-			return nil, err
-		}
+		children := below[t.ids[i]]
+		delete(below, t.ids[i])
 		t.first, t.ids = append(t.first, len(t.ids)), append(t.ids, children...)
 		if len(children) > 1 {
 			t.forks++
@@ -38,7 +57,14 @@ func readTree(ctx context.Context, r store.Reader, top node.ID) (*tree, error) {
 			t.size[i] += size
 		}
 	}
-	return t, nil
+	return t, failure
+}
+
+func (t *tree) get(ctx context.Context, r store.Reader, id node.ID) (*node.Node, error) {
+	if n := t.kept[id]; n != nil {
+		return n, nil
+	}
+	return r.Get(ctx, id)
 }
 
 // position is where a step is drawn.

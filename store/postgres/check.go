@@ -2,12 +2,7 @@ package postgres
 
 import (
 	"context"
-	"errors"
-	"math"
 
-	"github.com/jackc/pgx/v5"
-
-	"github.com/hashrope/rope/node"
 	"github.com/hashrope/rope/store"
 )
 
@@ -25,9 +20,9 @@ var tableChecks = []string{
 }
 
 // Check calls damage with an ErrCorrupt for each fault that a walk from the roots
-// would not show: rows that have lost their parent, run or node, runs that have lost
-// rows, and results that do not have the digest that Seal uses. It returns an error
-// if it could not finish. It is for transfer.Verify, which recomputes the ids.
+// would not show: rows that have lost their parent, run or node, and runs that have
+// lost rows. It reads no text, and returns an error if it could not finish. It is
+// for transfer.Verify, which recomputes the ids and the seals.
 func (s *Store) Check(ctx context.Context, damage func(error)) error {
 	var faults []string
 	err := s.retry(ctx, func(c *session) error {
@@ -45,36 +40,8 @@ func (s *Store) Check(ctx context.Context, damage func(error)) error {
 	for _, fault := range faults {
 		damage(store.Corruptf("%s", fault))
 	}
-	return s.checkDigests(ctx, damage)
+	return nil
 }
 
 // allowScans lets the rest of a transaction go through whole tables in the usual ways.
 const allowScans = `SELECT set_config('enable_seqscan', 'on', true), set_config('enable_hashjoin', 'on', true)`
-
-func (s *Store) checkDigests(ctx context.Context, damage func(error)) error {
-	for after := int64(math.MinInt64); ; {
-		members, err := list(ctx, s, func(row pgx.Rows, m *member) error {
-			return row.Scan(&m.number, &m.size, (*hash)(&m.id), (*hash)(&m.result))
-		}, `SELECT number, size, id, digest FROM nodes WHERE number > $1 ORDER BY number LIMIT $2`, after, pageRows)
-		if err != nil || len(members) == 0 {
-			return err
-		}
-		page, rest, err := s.readPage(ctx, members)
-		read := members[:len(members)-len(rest)]
-		if errors.Is(err, store.ErrCorrupt) { // a walk reports that, so go on after it
-			read = read[:len(page)+1]
-		} else if err != nil {
-			return err
-		}
-		digests := make(map[node.ID]node.Digest, len(members))
-		for _, m := range members {
-			digests[m.id] = m.result
-		}
-		for _, n := range page {
-			if n.Result().Digest() != digests[n.ID()] {
-				damage(store.Corruptf("node %s: the result does not have the stored digest", n.ID()))
-			}
-		}
-		after = read[len(read)-1].number
-	}
-}

@@ -25,7 +25,7 @@ func TestEditedRowsAreFound(t *testing.T) {
 		`DELETE FROM nodes; DELETE FROM runs`:                               "removed without a drop",
 		`DELETE FROM runs`:                                                  "was given 0 nodes, and has 3",
 		`DELETE FROM texts WHERE number = 2`:                                "number 2: the row is missing",
-		`UPDATE nodes SET digest = id WHERE number = 2`:                     "stored digest",
+		`UPDATE nodes SET digest = id WHERE number = 2`:                     "but its nodes and results give",
 		`UPDATE nodes SET attempt = 1 WHERE number = 2`:                     "do not give this id",
 		`UPDATE nodes SET meta = '{' WHERE number = 2`:                      "metadata of node",
 		`UPDATE texts SET literal = 'x' || literal WHERE number = 2`:        "number 2: checksum mismatch",
@@ -39,6 +39,10 @@ func TestEditedRowsAreFound(t *testing.T) {
 			INSERT INTO nodes TABLE good_nodes; INSERT INTO texts TABLE good_texts; INSERT INTO runs TABLE good_runs`)
 	}
 	s.wantSound(3)
+	s.apply(st, store.Prune(middle.ID())) // metadata does not count
+	if runs, nodes, size, err := st.Totals(t.Context()); err != nil || runs != 1 || nodes != 3 || int(size) != run.Size()+middle.Size()+note(middle, text, "more").Size() {
+		t.Errorf("the totals are %d runs, %d nodes and %d bytes, %v", runs, nodes, size, err)
+	}
 
 	s.sql(`SELECT setval('numbers', 1)`)
 	s.wantErr(st.Put(t.Context(), note(middle)), store.ErrCorrupt, "sequence")
