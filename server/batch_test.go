@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashrope/rope/hashrope"
 	"github.com/hashrope/rope/internal/wire"
+	"github.com/hashrope/rope/node"
 	"github.com/hashrope/rope/server"
 	"github.com/hashrope/rope/store"
 	"github.com/hashrope/rope/store/memory"
@@ -120,4 +121,19 @@ func TestASlowStreamHoldsUpNoWriter(t *testing.T) {
 	must(io.WriteString(slow, body[len(body)-10:]))
 	s.want(s.await(slow), 200, `"added":1`)
 	s.until("hashrope_server_spool_bytes 0")
+}
+
+// The server keeps recent nodes at hand, which must not bring back the text of one that was dropped.
+func TestADroppedNodeIsNoBase(t *testing.T) {
+	s := start(t, memory.New(), server.Options{})
+	text := strings.Repeat("secret ", 100)
+	base, again := note(root, text), note(note(root, "other"), text)
+	delta := lines(store.Put{Node: note(root, "other")}) + string(must(wire.AppendOp(nil, store.Put{Node: again}, &wire.Bases{node.Note: base})))
+	s.want(s.do("POST /v1/batch", lines(store.Put{Node: root}, store.Put{Node: base})), 200, `"added":2`)
+	s.want(s.do("POST /v1/batch", lines(store.Drop{Top: base.ID()})), 200, "")
+	if a := s.do("POST /v1/batch", delta); !strings.Contains(a.text, "no_base") {
+		t.Errorf("got %d %s", a.StatusCode, a.text)
+	}
+	s.want(s.do("POST /v1/batch", lines(store.Put{Node: base})), 200, `"added":1`)
+	s.want(s.do("POST /v1/batch", delta), 200, `"added":2`)
 }

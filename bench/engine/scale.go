@@ -55,19 +55,26 @@ func fill(j job) measure.Figures {
 func read(j job) measure.Figures {
 	var ids []node.ID
 	r := rand.New(rand.NewPCG(*seed, 0))
-	for range 500 {
+	for range 1000 {
 		run := slices.Collect(j.load().Run(r.IntN(j.To)))
-		ids = append(ids, run[r.IntN(len(run))].ID())
+		for range 10 {
+			ids = append(ids, run[r.IntN(len(run))].ID())
+		}
 	}
+	r.Shuffle(len(ids), func(a, b int) { ids[a], ids[b] = ids[b], ids[a] })
 	var s *hashrope.Store
 	f := measure.Figures{"open": measure.Seconds(func() { s = measure.Must(hashrope.Open(j.Dir, hashrope.Options{})) })}
-	for _, name := range []string{"first get", "get"} {
-		f[name] = measure.Seconds(func() {
+	gets := func(ids []node.ID) float64 {
+		return measure.Seconds(func() {
 			for _, id := range ids {
 				measure.Must(s.Get(ctx, id))
 			}
 		}) / float64(len(ids))
 	}
+	f["first get"] = gets(ids[:500])
+	f["get again"] = gets(ids[:500])
+	gets(ids[500:5000])
+	f["get"] = gets(ids[5000:])
 	stats := measure.Must(s.Stats(ctx))
 	f["nodes"], f["logical"], f["disk"] = float64(stats.Nodes), float64(stats.LogicalBytes), float64(stats.DiskBytes)
 	chain := workload.Tiny(*seed+1, uint64(j.To), 3000)
@@ -112,7 +119,9 @@ func scale(dir string) {
 		{"Nodes", "nodes", count}, {"Logical", "logical", measure.Bytes}, {"On disk", "disk", measure.Bytes},
 		{"Time a put, 64 writers, whole fill", "put", measure.Duration}, {"The same, for the last of it", "last put", measure.Duration},
 		{"p99 latency of those puts", "p99", measure.Duration}, {"Peak memory of the fill", "memory", measure.Bytes},
-		{"Put, one writer", "lone put", measure.Duration}, {"Get, first time", "first get", measure.Duration}, {"Get, again", "get", measure.Duration},
+		{"Put, one writer", "lone put", measure.Duration},
+		{"Get a random node, the first 500", "first get", measure.Duration}, {"The same nodes again", "get again", measure.Duration},
+		{"Get a random node, after 5,000", "get", measure.Duration},
 		{"Open, clean", "open", measure.Duration}, {"Open, read-only beside a writer", "beside", measure.Duration}, {"Open, after a kill", "recover", measure.Duration},
 		{"Verify", "verify", measure.Duration}, {"Peak memory of verify", "verify memory", measure.Bytes},
 	} {

@@ -1,0 +1,45 @@
+package hashrope
+
+import (
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/hashrope/rope/intern"
+)
+
+func TestTheEventCacheKeepsItsBudgetAndWhatIsRead(t *testing.T) {
+	const budget = 256 << 10
+	r, c, text := rand.New(rand.NewPCG(1, 1)), newEventCache(budget), strings.Repeat("x", 2*budget)
+	sized := func(number uint64, size int) *event {
+		return &event{number: number, texts: [3]*intern.Rope{intern.Plain(text[:size])}}
+	}
+	c.add(sized(1, 1000))
+	for number := uint64(2); number < 5000; number++ {
+		size := r.IntN(1 << r.IntN(14))
+		if number%500 == 0 {
+			size = len(text)
+		}
+		e := sized(number, size)
+		if c.get(1) == nil {
+			t.Fatalf("the event that is always read was gone by event %d", number)
+		}
+		if c.add(e); r.IntN(4) == 0 && c.get(number) != e || size > budget && c.get(number) != e {
+			t.Fatalf("event %d of %d bytes is not there just after it was added", number, size)
+		}
+		held := 0
+		for i := range c.sets {
+			for j := range c.sets[i].events {
+				if e := c.sets[i].events[j].Load(); e != nil {
+					held += e.footprint()
+				}
+			}
+		}
+		if held != c.used || held > budget {
+			t.Fatalf("it holds %d bytes and counts %d", held, c.used)
+		}
+	}
+	if c.clear(); c.get(1) != nil || c.used != 0 {
+		t.Errorf("after clear it counts %d bytes", c.used)
+	}
+}
