@@ -72,6 +72,15 @@ func (d *drafter) Sibling(addr intern.Addr) intern.Addr {
 	return textAddr(number, payloadText)
 }
 
+// Before implements intern.History.
+func (d *drafter) Before(addr intern.Addr) intern.Addr {
+	number, _ := splitAddr(addr)
+	if e, err := d.event(number); err == nil && e.parent != 0 {
+		return textAddr(e.parent, payloadText)
+	}
+	return 0
+}
+
 func (r *reader) drafter() *drafter {
 	d := r.s.drafters.Get().(*drafter)
 	d.reader = r

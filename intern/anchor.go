@@ -2,6 +2,7 @@ package intern
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/hashrope/rope/internal/frag"
 )
@@ -22,11 +23,11 @@ const (
 	maxAnchors  = 3
 )
 
-// anchors appends the offsets in s at which an anchor could start.
-func anchors(offsets []int, s string) []int {
+// anchors appends the offsets in s at which an anchor or a landmark could start.
+func anchors(offsets []int, s string, mask uint64) []int {
 	var h uint64
 	for i := range len(s) {
-		if h = h<<1 + gear[s[i]]; h&anchorMask == 0 && i+1 >= anchorLen {
+		if h = h<<1 + gear[s[i]]; h&mask == 0 && i+1 >= anchorLen {
 			offsets = append(offsets, i+1-anchorLen)
 		}
 	}
@@ -41,7 +42,7 @@ func (e *Encoder) seekAnchors(literal string) (found bool) {
 	}
 	var hits []Addr
 	for _, end := range ends {
-		e.offsets = anchors(e.offsets[:0], end)
+		e.offsets = anchors(e.offsets[:0], end, anchorMask)
 		for _, at := range e.offsets {
 			if loc, ok := e.lib.Piece(nameOf(end[at : at+anchorLen])); ok {
 				hits = append(hits, loc.Text)
@@ -55,6 +56,37 @@ func (e *Encoder) seekAnchors(literal string) (found bool) {
 	return found
 }
 
+// A text may have all the words of the one before it and few of its bytes, as when a
+// history is sent in two forms by turns. Its seams then show in its many matches.
+const (
+	manyMatches = 8
+	// maxForms is how many earlier texts of about its size are searched, among maxEarlier.
+	maxForms   = 8
+	maxEarlier = 64
+)
+
+// seekForm relates the latest text before the first hint that has a seam of this
+// one, and reports whether there is such a text.
+func (e *Encoder) seekForm(lib History, text frag.Text) bool {
+	m := e.matches[len(e.matches)/2]
+	seam := text.Slice(max(0, m.at-MinMatch), m.at+min(m.len, MinMatch))
+	addr, forms := e.related[0].addr, 0
+	for range maxEarlier {
+		if addr = lib.Before(addr); addr == 0 || forms == maxForms {
+			break
+		}
+		rope, err := lib.Rope(addr)
+		if err != nil || rope.Len() < text.Len()/2 || rope.Len() > 2*text.Len() {
+			continue
+		}
+		forms, e.joined = forms+1, e.joined[:0]
+		if earlier, err := e.reader.Text(lib, addr, rope); err == nil && strings.Contains(e.slice(earlier, 0, earlier.Len()), seam) {
+			return e.consider(addr)
+		}
+	}
+	return false
+}
+
 // anchor gives a rope an anchor in its last stretch of new text that can have one.
 func (e *Encoder) anchor(r *Rope, text frag.Text) {
 	var stretches []span
@@ -66,7 +98,7 @@ func (e *Encoder) anchor(r *Rope, text frag.Text) {
 	for _, s := range slices.Backward(stretches) {
 		from := max(int(s.at), s.end()-anchorReach/4)
 		end := text.Slice(from, s.end())
-		if e.offsets = anchors(e.offsets[:0], end); len(e.offsets) == 0 {
+		if e.offsets = anchors(e.offsets[:0], end, anchorMask); len(e.offsets) == 0 {
 			continue
 		}
 		// The middle one is least likely to be the JSON around a message.

@@ -103,8 +103,8 @@ func Decode(b []byte, self Addr) (*Rope, error) {
 	for at, total := uint64(0), uint64(0); len(in.b) > 0; {
 		at += in.next(size - at)
 		length := in.next(size - at)
-		// Only an anchor lies within another piece.
-		if total += length; length < anchorLen || total > uint64(r.literalLen)+anchorLen {
+		// Only landmarks and one anchor lie within other pieces.
+		if total += length; length < anchorLen || total > 2*uint64(r.literalLen)+anchorLen {
 			return nil, ErrMalformed
 		}
 		for s := range r.clip(int(at), int(at+length)) {

@@ -18,6 +18,13 @@ type Library interface {
 	Sibling(Addr) Addr
 }
 
+// History is a Library that knows the order of its texts.
+type History interface {
+	Library
+	// Before returns the text that the one at an address came after, such as its parent's, or 0.
+	Before(Addr) Addr
+}
+
 // MinShared is the length below which a text shares nothing: hints are not needed for it.
 const MinShared = minPiece
 
@@ -34,18 +41,19 @@ const (
 
 // Encoder makes ropes. It is for one goroutine at a time, and reuses its memory.
 type Encoder struct {
-	reader  *Reader
-	lib     Library
-	history bool // the text is one that usually goes on from its first hint
-	related []related
-	matcher matcher
-	matches []match
-	spans   spanList
-	spare   spanList
-	pieces  []piece
-	offsets []int
-	joined  []byte // see slice
-	newest  Addr   // of the texts in which a piece was found
+	reader    *Reader
+	lib       Library
+	history   History // nil unless the text is one that usually goes on from its first hint
+	related   []related
+	matcher   matcher
+	matches   []match
+	spans     spanList
+	spare     spanList
+	pieces    []piece
+	landmarks []piece
+	offsets   []int
+	joined    []byte // see slice
+	newest    Addr   // of the texts in which a piece was found
 }
 
 // related is a stored text that the new one may resemble.
@@ -64,16 +72,19 @@ func NewEncoder(r *Reader) *Encoder { return &Encoder{reader: r} }
 // say, and the results since. Under Library.Piece's rule, they are not going to be
 // trimmed. Whatever cannot be read is not shared, so Encode cannot fail.
 func (e *Encoder) Encode(lib Library, text frag.Text, hints []Addr) *Rope {
-	return e.encodeBest(lib, text, hints, false)
+	return e.encodeBest(lib, text, hints, nil)
 }
 
 // EncodeHistory is Encode for a text that may go on from one which the hints do not
 // name, such as a request. It costs more only if it goes on from none of the hints.
-func (e *Encoder) EncodeHistory(lib Library, text frag.Text, hints []Addr) *Rope {
-	return e.encodeBest(lib, text, hints, text.Len() >= minHistory)
+func (e *Encoder) EncodeHistory(lib History, text frag.Text, hints []Addr) *Rope {
+	if text.Len() < minHistory {
+		return e.Encode(lib, text, hints)
+	}
+	return e.encodeBest(lib, text, hints, lib)
 }
 
-func (e *Encoder) encodeBest(lib Library, text frag.Text, hints []Addr, history bool) *Rope {
+func (e *Encoder) encodeBest(lib Library, text frag.Text, hints []Addr, history History) *Rope {
 	if text.Len() < MinShared {
 		return Plain(text.Clone())
 	}
@@ -83,9 +94,12 @@ func (e *Encoder) encodeBest(lib Library, text frag.Text, hints []Addr, history 
 		e.consider(addr)
 	}
 	rope := e.encode(text)
-	lost := history && !e.continues(text)
+	lost := history != nil && !e.continues(text)
 	hinted, more := len(e.related), false
-	if lost && rope.LiteralLen() >= 2*anchorLen {
+	if lost && len(e.matches) > manyMatches {
+		more = e.seekForm(history, text) || e.seekAnchors(e.slice(text, 0, text.Len()))
+	}
+	if lost && !more && rope.LiteralLen() >= 2*anchorLen {
 		more = e.seekAnchors(rope.literal)
 	}
 	// Many extents mean that the pieces were known but their order was not. The
@@ -115,7 +129,7 @@ func (e *Encoder) continues(text frag.Text) bool {
 
 func (e *Encoder) release() {
 	clear(e.related)
-	e.lib, e.related, e.newest = nil, e.related[:0], 0
+	e.lib, e.history, e.related, e.newest = nil, nil, e.related[:0], 0
 	e.matcher.reset()
 }
 
@@ -138,10 +152,12 @@ func (e *Encoder) consider(addr Addr) bool {
 func (e *Encoder) encode(text frag.Text) *Rope {
 	middle, offset := e.findMatches(text)
 	base := e.chooseBase()
-	e.spans, e.pieces = e.spans[:0], e.pieces[:0]
+	e.spans, e.pieces, e.landmarks = e.spans[:0], e.pieces[:0], e.landmarks[:0]
 	at := 0
 	for _, m := range append(e.matches, match{at: text.Len()}) {
-		if m.at > at {
+		if m.at > at && e.history != nil {
+			e.addPassages(middle[at-offset:m.at-offset], at)
+		} else if m.at > at {
 			e.addUnmatched(middle[at-offset:m.at-offset], at)
 		}
 		if at = m.at + m.len; m.len == 0 {
@@ -166,6 +182,7 @@ func (e *Encoder) encode(text frag.Text) *Rope {
 	})
 	rope.setSpans(e.spans)
 	rope.literal = literalOf(text, e.spans, rope.LiteralLen())
+	e.addLandmarks(rope)
 	return rope
 }
 
@@ -197,7 +214,7 @@ func (e *Encoder) findMatches(text frag.Text) (middle string, offset int) {
 		}
 		// Hashing a related text must not cost much more than the new one does.
 		if limit := 4*len(middle) + 1024; len(middle) >= MinMatch && (to-from <= limit || i == 0 && to-from <= 16*limit) {
-			e.matcher.offer(middle, region{text: e.slice(r.text, from, to), related: i, offset: from}, i > 0 || !e.history && head+tail < MinShared)
+			e.matcher.offer(middle, region{text: e.slice(r.text, from, to), related: i, offset: from}, i > 0 || e.history == nil && head+tail < MinShared)
 		}
 	}
 	e.matches = e.matcher.find(e.matches, middle, head)

@@ -32,6 +32,8 @@ func (s *shelf) Rope(addr Addr) (*Rope, error) {
 
 func (s *shelf) Sibling(addr Addr) Addr { return addr }
 
+func (s *shelf) Before(addr Addr) Addr { return addr - 1 }
+
 func (s *shelf) Piece(name Name) (Location, bool) {
 	if s.liar && len(s.ropes) > 1 {
 		return Location{1 + Addr(name)%Addr(len(s.ropes)-1), int(name % 300)}, true

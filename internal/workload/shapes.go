@@ -157,6 +157,41 @@ var Shapes = []Shape{
 		}
 		h.call(object{"documents": found, "question": h.text(40)})
 	}},
+	joinedDocuments(300), joinedDocuments(700), joinedDocuments(2000),
+	{"documents-in-a-chat", func(h *History) {
+		h.messages = append(h.messages, message("user", h.retrieve(700)))
+		h.send(h.messages)
+	}},
+	{"two-formats", func(h *History) {
+		h.texts = append(h.texts, h.text(60))
+		h.NewBytes += len(`{"content":"","role":"user"},`)
+		h.sendAs(h.texts, h.turn%2)
+	}},
+	{"five-formats-of-a-window", func(h *History) {
+		if h.turn%5 == 0 {
+			h.texts = append(h.texts, h.text(200))
+		}
+		h.Places++ // where this form has the new message
+		h.sendAs(window(h, h.texts, 40), h.turn%5)
+	}},
+	{"a-judge-quotes-it", func(h *History) {
+		if h.turn%2 == 0 {
+			h.push(60)
+			h.send(h.messages)
+			return
+		}
+		h.Places++
+		h.send([]canon.Value{message("user", value(h.messages).String())})
+	}},
+	{"roles-swap", func(h *History) {
+		h.texts = append(h.texts, h.text(80))
+		h.NewBytes += len(`{"content":"","role":"user"},`)
+		messages := make([]canon.Value, len(h.texts))
+		for i, text := range h.texts {
+			messages[i] = message([]string{"user", "assistant"}[(i+h.turn)%2], text)
+		}
+		h.send(messages)
+	}},
 	{"shuffle", func(h *History) {
 		if len(h.messages) < 20 {
 			h.push(60)
@@ -234,4 +269,31 @@ func takingTurns(agents int) Shape {
 		h.threads[who] = append(h.threads[who], h.say(40))
 		h.send(append(slices.Clone(h.messages), h.threads[who]...))
 	}}
+}
+
+// joinedDocuments is prompts that each have a few documents of this size in one string.
+func joinedDocuments(size int) Shape {
+	return Shape{fmt.Sprintf("%d-byte-documents-in-one-string", size), func(h *History) { h.call(object{"prompt": h.retrieve(size)}) }}
+}
+
+// retrieve returns a question after five of sixty documents.
+func (h *History) retrieve(size int) string {
+	for len(h.texts) < 60 {
+		h.texts = append(h.texts, h.text(size))
+	}
+	var prompt strings.Builder
+	for _, i := range h.source.Perm(len(h.texts))[:5] {
+		prompt.WriteString(h.texts[i] + "\n\n")
+		h.Places++
+	}
+	return prompt.String() + h.text(40)
+}
+
+// sendAs sends texts as the messages of one of several providers.
+func (h *History) sendAs(texts []string, provider int) {
+	messages := make([]canon.Value, len(texts))
+	for i, text := range texts {
+		messages[i] = value(object{"role": "user", fmt.Sprint("content", provider): text})
+	}
+	h.send(messages)
 }
