@@ -92,7 +92,7 @@ func (s *Store) openLog() (err error) {
 		return fmt.Errorf("%w in %s: it is a file, and a store is a directory", ErrNoStore, s.dir)
 	}
 	if _, err := s.opts.FS.Stat(s.path("000001.seg")); err == nil {
-		return fmt.Errorf("it is the log of a store; the store is the directory above, in which it must be called %q", logName)
+		return fmt.Errorf("%s is the log of a store; the store is the directory above, in which it must be called %q", s.dir, logName)
 	}
 	if s.log, err = segment.Open(s.path(logName), s.opts.log()); !errors.Is(err, segment.ErrNoLog) {
 		return err

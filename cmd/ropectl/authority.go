@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hashrope/rope/authority"
+	"github.com/hashrope/rope/internal/human"
 	"github.com/hashrope/rope/store"
 )
 
@@ -136,7 +137,7 @@ func (a *app) authorityRebuild() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return a.print(fields{"scopes": ledgers}, func() { a.line("rebuilt %s", count(len(ledgers), "scope")) })
+				return a.print(fields{"scopes": ledgers}, func() { a.line("rebuilt %s", human.Count(len(ledgers), "scope")) })
 			})
 		},
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hashrope/rope/authority"
+	"github.com/hashrope/rope/internal/human"
 	"github.com/hashrope/rope/internal/textfile"
 	"github.com/hashrope/rope/store"
 )
@@ -98,9 +99,9 @@ func (a *app) printReconciliation(r authority.Reconciliation) {
 		}
 	}
 	a.table(rows...)
-	a.line("%s: %s matched, %s unauthorized, %s missing, %s duplicated", count(r.Records, "record"),
-		number(r.Matched), number(len(r.Unauthorized)), number(len(r.Missing)), number(len(r.Duplicated)))
+	a.line("%s: %s matched, %s unauthorized, %s missing, %s duplicated", human.Count(r.Records, "record"),
+		human.Number(r.Matched), human.Number(len(r.Unauthorized)), human.Number(len(r.Missing)), human.Number(len(r.Duplicated)))
 	if len(r.Outstanding) > 0 {
-		a.line(`%s still outstanding; "ropectl authority outbox" lists them`, count(len(r.Outstanding), "effect"))
+		a.line(`%s still outstanding; "ropectl authority outbox" lists them`, human.Count(len(r.Outstanding), "effect"))
 	}
 }

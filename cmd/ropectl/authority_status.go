@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hashrope/rope/authority"
+	"github.com/hashrope/rope/internal/human"
 	"github.com/hashrope/rope/store"
 )
 
@@ -98,24 +99,24 @@ func (a *app) printScopes(statuses []scopeStatus) {
 		}
 		var tasks []string
 		for _, state := range slices.Sorted(maps.Keys(s.Tasks)) {
-			tasks = append(tasks, number(s.Tasks[state])+" "+string(state))
+			tasks = append(tasks, human.Number(s.Tasks[state])+" "+string(state))
 		}
 		if len(tasks) == 0 {
 			tasks = []string{"none"}
 		}
 		a.table(
 			[]string{"scope", string(s.Scope)},
-			[]string{"ledger", fmt.Sprintf("%s, up to entry %s", short(s.Root), number(s.Entries))},
+			[]string{"ledger", fmt.Sprintf("%s, up to entry %s", short(s.Root), human.Number(s.Entries))},
 			[]string{"snapshot", short(s.Snapshot)},
 			[]string{"tasks", strings.Join(tasks, ", ")},
-			[]string{"outbox", fmt.Sprintf("%s to send, %s uncertain", number(s.Outbox), number(s.Uncertain))},
+			[]string{"outbox", fmt.Sprintf("%s to send, %s uncertain", human.Number(s.Outbox), human.Number(s.Uncertain))},
 		)
 		var rows [][]string
 		for _, h := range s.Heads {
 			if h.Revoked {
 				h.Hash += " (revoked)"
 			}
-			rows = append(rows, []string{"", string(h.Kind), h.Name, "v" + number(h.Version), h.Hash})
+			rows = append(rows, []string{"", string(h.Kind), h.Name, "v" + human.Number(h.Version), h.Hash})
 		}
 		a.table(rows...)
 		for _, t := range s.Attention {

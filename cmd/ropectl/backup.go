@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hashrope/rope/hashrope"
+	"github.com/hashrope/rope/internal/human"
 )
 
 func init() {
@@ -26,8 +27,8 @@ Run it again with the same DIR to copy only what has changed. The copy is itself
 					return advise(err)
 				}
 				return a.print(r, func() {
-					a.line("copied %s of %s (%s) to %s", number(r.CopiedSegments), count(r.Segments, "segment"), size(r.CopiedBytes), args[0])
-					a.line("verified the copy: %s in %s", count(r.Nodes, "node"), count(r.Runs, "run"))
+					a.line("copied %s of %s (%s) to %s", human.Number(r.CopiedSegments), human.Count(r.Segments, "segment"), human.Size(r.CopiedBytes), args[0])
+					a.line("verified the copy: %s in %s", human.Count(r.Nodes, "node"), human.Count(r.Runs, "run"))
 				})
 			},
 		}

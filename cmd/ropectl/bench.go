@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hashrope/rope/hashrope"
+	"github.com/hashrope/rope/internal/human"
 	"github.com/hashrope/rope/store"
 	"github.com/hashrope/rope/transfer"
 )
@@ -114,20 +115,24 @@ func (a *app) bench(fill func(store.Store) error, input chatFiles) error {
 		off.DiskBytes, on.fill.Seconds(), on.verify.Seconds(), off.fill.Seconds(), off.verify.Seconds(),
 	}
 	speed := func(d time.Duration) string {
-		return fmt.Sprintf("%.2f s, %s/s", d.Seconds(), size(int64(float64(on.LogicalBytes)/d.Seconds())))
+		return fmt.Sprintf("%.2f s, %s/s", d.Seconds(), human.Size(int64(float64(on.LogicalBytes)/d.Seconds())))
 	}
 	return a.print(r, func() {
-		a.line("%s, %s, %s of requests and results", count(r.Runs, "run"), count(r.Nodes, "node"), size(r.LogicalBytes))
+		a.line("%s, %s, %s of requests and results", human.Count(r.Runs, "run"), human.Count(r.Nodes, "node"), human.Size(r.LogicalBytes))
 		a.line("")
 		a.table(
 			[]string{"", "INTERNING ON", "INTERNING OFF"},
-			[]string{"on disk", size(on.DiskBytes), size(off.DiskBytes)},
+			[]string{"on disk", human.Size(on.DiskBytes), human.Size(off.DiskBytes)},
 			[]string{"ratio", fmt.Sprintf("%.1f×", r.Ratio), fmt.Sprintf("%.1f×", ratio(off.LogicalBytes, off.DiskBytes))},
 			[]string{"ingest", speed(on.fill), speed(off.fill)},
 			[]string{"verify", speed(on.verify), speed(off.verify)})
 		a.line("")
-		a.line("Interning leaves %s of new text (%.1f×).", size(fresh), r.InterningRatio)
-		a.line("Compression, with the records and the index added, makes that %s (%.1f×).", size(on.DiskBytes), r.CompressionRatio)
+		a.line("Interning leaves %s of new text (%.1f×).", human.Size(fresh), r.InterningRatio)
+		if r.CompressionRatio >= 1 {
+			a.line("Compression, with the records and the index added, makes that %s (%.1f×).", human.Size(on.DiskBytes), r.CompressionRatio)
+		} else {
+			a.line("The records and the index add more than compression saves, and make that %s.", human.Size(on.DiskBytes))
+		}
 		if fresh < fairSample {
 			a.line("That is too little text for a fair ratio: even an empty store takes a few kB.")
 		}

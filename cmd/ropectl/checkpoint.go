@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hashrope/rope/internal/human"
 	"github.com/hashrope/rope/internal/keyfile"
 )
 
@@ -39,7 +40,7 @@ func init() {
 					if err != nil {
 						return err
 					}
-					return a.deliver(output, signed, result, "checkpoint of "+count(c.Tree.N, "event"))
+					return a.deliver(output, signed, result, "checkpoint of "+human.Count(c.Tree.N, "event"))
 				})
 			},
 		}

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hashrope/rope/hashrope"
+	"github.com/hashrope/rope/internal/human"
 )
 
 type compacter interface {
@@ -32,9 +33,9 @@ func init() {
 					}
 					return a.print(fields{"freed_bytes": freed, "disk_bytes": stats.DiskBytes}, func() {
 						if freed > 0 {
-							a.line("freed %s; the store takes %s", size(freed), size(stats.DiskBytes))
+							a.line("freed %s; the store takes %s", human.Size(freed), human.Size(stats.DiskBytes))
 						} else {
-							a.line("nothing was freed; the store takes %s", size(stats.DiskBytes))
+							a.line("nothing was freed; the store takes %s", human.Size(stats.DiskBytes))
 						}
 					})
 				})

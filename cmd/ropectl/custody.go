@@ -11,6 +11,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/hashrope/rope/custody"
+	"github.com/hashrope/rope/internal/human"
 	"github.com/hashrope/rope/internal/keyfile"
 	"github.com/hashrope/rope/seal"
 	"github.com/hashrope/rope/store"
@@ -65,7 +66,7 @@ func readVerifiers(paths []string) (verifiers []note.Verifier, err error) {
 func (a *app) deposit(path string, r seal.Record, opts custody.Options) (int64, error) {
 	receipt, err := custody.Append(a.ctx, path, r, opts)
 	if receipt.Torn > 0 {
-		a.warn("%s ended in %s of an interrupted append, now kept in %s", path, count(receipt.Torn, "byte"), path+custody.TornSuffix)
+		a.warn("%s ended in %s of an interrupted append, now kept in %s", path, human.Count(receipt.Torn, "byte"), path+custody.TornSuffix)
 	}
 	if errors.Is(err, seal.ErrMismatch) && strings.Contains(err.Error(), "sign") {
 		err = fmt.Errorf("%w\nif another key has signed records there, name it with --trust FILE.pub", err)

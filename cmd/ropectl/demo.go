@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hashrope/rope/hashrope"
+	"github.com/hashrope/rope/internal/human"
 	"github.com/hashrope/rope/store"
 )
 
@@ -22,8 +23,8 @@ func init() {
 					OK bool `json:"ok"` // try has verified it
 					hashrope.Stats
 				}{true, t.Stats}, func() {
-					a.line("Recorded %s that resend their whole history at each step, every put synced.", count(t.Runs, "generated agent"))
-					a.line("Reopened the store and verified it: all %s ids recomputed.", number(t.Nodes))
+					a.line("Recorded %s that resend their whole history at each step, every put synced.", human.Count(t.Runs, "generated agent"))
+					a.line("Reopened the store and verified it: all %s ids recomputed.", human.Number(t.Nodes))
 					a.line("")
 					a.printStats(t.Stats)
 					a.line("")

@@ -12,6 +12,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/spf13/cobra"
 
+	"github.com/hashrope/rope/internal/human"
 	"github.com/hashrope/rope/internal/termtext"
 	"github.com/hashrope/rope/node"
 	"github.com/hashrope/rope/store"
@@ -88,10 +89,10 @@ func (a *app) export(s store.Store, names []string, format, output string) error
 	}
 	var left []string
 	if report.RefsLeft > 0 {
-		left = append(left, count(report.RefsLeft, "ref"))
+		left = append(left, human.Count(report.RefsLeft, "ref"))
 	}
 	if report.BudgetRecordsLeft > 0 {
-		left = append(left, "the store's "+count(report.BudgetRecordsLeft, "budget record"))
+		left = append(left, "the store's "+human.Count(report.BudgetRecordsLeft, "budget record"))
 	}
 	if len(left) > 0 {
 		a.warn(`the file leaves out %s, which "ropectl merge" and "ropectl backup" carry`, strings.Join(left, " and "))
@@ -101,7 +102,7 @@ func (a *app) export(s store.Store, names []string, format, output string) error
 	}
 	return a.print(fields{
 		"file": output, "format": format, "runs": runs, "refs_left_out": report.RefsLeft, "budget_records_left_out": report.BudgetRecordsLeft,
-	}, func() { a.line("wrote %s to %s", count(runs, "run"), output) })
+	}, func() { a.line("wrote %s to %s", human.Count(runs, "run"), output) })
 }
 
 // compressed returns write, compressing as a file of this name would be read.
@@ -142,7 +143,7 @@ func (a *app) exportChats(w io.Writer, s store.Store, tops []node.ID) (written i
 		}
 	}
 	if skipped > 0 {
-		a.warn("left out %s with no conversation; --format ops writes every run", count(skipped, "run"))
+		a.warn("left out %s with no conversation; --format ops writes every run", human.Count(skipped, "run"))
 	}
 	return written, nil
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/hashrope/rope/internal/human"
 	"github.com/hashrope/rope/store"
 )
 
@@ -40,20 +41,20 @@ func (a *app) printGC(r store.GCReport, dryRun bool) {
 		a.line("%s is pruned, but %s keeps node %s and its ancestors", short(kept.Pruned), kept.By, short(kept.Node))
 	}
 	if more := len(r.Kept) - listed; more > 0 {
-		a.line("and %s; --json lists all", count(more, "more hold"))
+		a.line("and %s; --json lists all", human.Count(more, "more hold"))
 	}
-	total := count(r.Nodes, "node") + " in " + count(len(r.Dropped), "subtree")
+	total := human.Count(r.Nodes, "node") + " in " + human.Count(len(r.Dropped), "subtree")
 	if !dryRun {
 		if r.FreedBytes > 0 { // otherwise the store keeps the space for reuse, or cannot tell
-			total += ", and freed " + size(r.FreedBytes)
+			total += ", and freed " + human.Size(r.FreedBytes)
 		}
 		a.line("erased %s", total)
 		return
 	}
 	for _, subtree := range r.Dropped {
-		a.line("%s  %s", short(subtree.Top), count(subtree.Nodes, "node"))
+		a.line("%s  %s", short(subtree.Top), human.Count(subtree.Nodes, "node"))
 	}
 	if a.line("would erase %s", total); r.Unerased > 0 {
-		a.line("and would finish erasing %s that were dropped earlier", count(r.Unerased, "event"))
+		a.line("and would finish erasing %s that were dropped earlier", human.Count(r.Unerased, "event"))
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hashrope/rope/internal/human"
 	"github.com/hashrope/rope/internal/termtext"
 	"github.com/hashrope/rope/node"
 	"github.com/hashrope/rope/store"
@@ -97,6 +98,6 @@ func (a *app) printNode(n *node.Node) error {
 func (a *app) printSection(title string, text []byte) {
 	var indented bytes.Buffer
 	if json.Indent(&indented, bytes.TrimSpace(text), "", "  ") == nil {
-		fmt.Fprintf(a.out, "\n%s (%s)\n%s\n", title, size(len(text)), termtext.JSON(indented.Bytes()))
+		fmt.Fprintf(a.out, "\n%s (%s)\n%s\n", title, human.Size(len(text)), termtext.JSON(indented.Bytes()))
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hashrope/rope/internal/human"
 	"github.com/hashrope/rope/store"
 	"github.com/hashrope/rope/transfer"
 )
@@ -31,7 +32,7 @@ Each file is checked whole first, and is then stored all or nothing.`,
 					return err
 				}
 				return a.print(total, func() {
-					a.line("%s, %s (%s new)", count(len(total.Runs), "run"), count(total.Nodes, "node"), number(total.NewNodes))
+					a.line("%s, %s (%s new)", human.Count(len(total.Runs), "run"), human.Count(total.Nodes, "node"), human.Number(total.NewNodes))
 				})
 			},
 		}
@@ -42,7 +43,7 @@ func (a *app) importFiles(s store.Store, names []string, total *transfer.ImportR
 	for i, name := range names {
 		r, err := transfer.Import(a.ctx, s, pollardFile(name))
 		if err != nil && i > 0 {
-			err = fmt.Errorf("%w\nnothing of that file is stored; stored before it: %s", err, count(i, "file"))
+			err = fmt.Errorf("%w\nnothing of that file is stored; stored before it: %s", err, human.Count(i, "file"))
 		}
 		if err != nil {
 			return asFinding(err)

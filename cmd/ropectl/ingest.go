@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hashrope/rope/canon"
+	"github.com/hashrope/rope/internal/human"
 	"github.com/hashrope/rope/store"
 	"github.com/hashrope/rope/transfer"
 )
@@ -40,13 +41,13 @@ Ingesting a file again adds nothing.`,
 					return err
 				}); err != nil {
 					if report.Runs > 0 {
-						err = fmt.Errorf("%w\nstored before that: %s; ingesting again adds only the rest", err, count(report.Runs, "run"))
+						err = fmt.Errorf("%w\nstored before that: %s; ingesting again adds only the rest", err, human.Count(report.Runs, "run"))
 					}
 					return err
 				}
 				a.warnOfUnread(files, uint64(report.Runs), uint64(report.Nodes))
 				return a.print(report, func() {
-					a.line("%s, %s (%s new), %s of requests and results", count(report.Runs, "run"), count(report.Nodes, "node"), number(report.NewNodes), size(report.LogicalBytes))
+					a.line("%s, %s (%s new), %s of requests and results", human.Count(report.Runs, "run"), human.Count(report.Nodes, "node"), human.Number(report.NewNodes), human.Size(report.LogicalBytes))
 				})
 			},
 		}
@@ -179,7 +180,7 @@ func (a *app) ingest(s store.Store, input chatFiles) (transfer.IngestReport, err
 // warnOfUnread names what an ingest passed over, which its figures would not show.
 func (a *app) warnOfUnread(input chatFiles, runs, nodes uint64) {
 	if len(input.others) > 0 {
-		a.warn("left out %s not named %s, such as %s; a file given by name is always read", count(len(input.others), "file"), chatNames, input.others[0])
+		a.warn("left out %s not named %s, such as %s; a file given by name is always read", human.Count(len(input.others), "file"), chatNames, input.others[0])
 	}
 	if runs > 0 && nodes == 2*runs { // only roots and closing notes
 		a.warn("no message has the role of a model (assistant, gpt, model or function_call) or of a tool, so no request was rebuilt")

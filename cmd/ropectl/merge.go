@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hashrope/rope/internal/human"
 	"github.com/hashrope/rope/store"
 	"github.com/hashrope/rope/transfer"
 )
@@ -27,9 +28,9 @@ func init() {
 					}
 				}
 				return a.print(total, func() {
-					a.line("copied %s (%s were here), %s and %s", count(total.Copied, "node"), number(total.Existing), count(total.Refs, "ref"), count(total.BudgetRecords, "budget record"))
+					a.line("copied %s (%s were here), %s and %s", human.Count(total.Copied, "node"), human.Number(total.Existing), human.Count(total.Refs, "ref"), human.Count(total.BudgetRecords, "budget record"))
 					if total.ResultConflicts+total.MetaConflicts > 0 {
-						a.line("noted %s and %s in metadata", count(total.ResultConflicts, "result conflict"), count(total.MetaConflicts, "merge conflict"))
+						a.line("noted %s and %s in metadata", human.Count(total.ResultConflicts, "result conflict"), human.Count(total.MetaConflicts, "merge conflict"))
 					}
 				})
 			},
@@ -75,6 +76,6 @@ func (a *app) createFor(dst, src store.Store, opts transfer.MergeOptions) (store
 
 func (a *app) warnOfBudgets(left int) {
 	if left > 0 {
-		a.warn("left out %s; the charges in each node's metadata came along, and a resumed run counts those", count(left, "budget record"))
+		a.warn("left out %s; the charges in each node's metadata came along, and a resumed run counts those", human.Count(left, "budget record"))
 	}
 }

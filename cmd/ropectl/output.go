@@ -10,12 +10,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 	"text/tabwriter"
 
 	"golang.org/x/term"
 
 	"github.com/hashrope/rope/disk"
+	"github.com/hashrope/rope/internal/human"
 	"github.com/hashrope/rope/internal/termtext"
 	"github.com/hashrope/rope/node"
 )
@@ -158,36 +158,8 @@ func (a *app) writeTo(path string, write func(io.Writer) error) (err error) {
 	return disk.OS{}.SyncDir(filepath.Dir(path))
 }
 
-type integer interface{ ~int | ~int64 | ~uint64 }
-
-// number writes n with commas.
-func number[N integer](n N) string {
-	s := strconv.FormatInt(int64(n), 10)
-	for i := len(s) - 3; i > 0 && s[i-1] != '-'; i -= 3 {
-		s = s[:i] + "," + s[i:]
-	}
-	return s
-}
-
-// count writes a number of things.
-func count[N integer](n N, thing string) string {
-	if n != 1 {
-		thing += "s"
-	}
-	return number(n) + " " + thing
-}
-
-// size writes bytes in decimal units, to three digits.
-func size[N integer](n N) string {
-	value, unit := float64(n), 0
-	for ; value >= 999.5; unit++ {
-		value /= 1000
-	}
-	return fmt.Sprintf("%.3g %s", value, [...]string{"B", "kB", "MB", "GB", "TB", "PB", "EB"}[unit])
-}
-
 // ratio returns how many times part goes into whole, or 0 if it is nothing.
-func ratio[A, B integer](whole A, part B) float64 {
+func ratio[A, B human.Integer](whole A, part B) float64 {
 	if part == 0 {
 		return 0
 	}

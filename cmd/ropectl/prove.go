@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hashrope/rope/internal/human"
 	"github.com/hashrope/rope/node"
 	"github.com/hashrope/rope/store"
 )
@@ -66,7 +67,7 @@ func readSmall(path string) ([]byte, error) {
 	}
 	data, err := io.ReadAll(io.LimitReader(f, limit+1))
 	if len(data) > limit {
-		err = fmt.Errorf("%s is over %s, so it is no checkpoint or proof", path, size(limit))
+		err = fmt.Errorf("%s is over %s, so it is no checkpoint or proof", path, human.Size(limit))
 	}
 	return data, errors.Join(err, f.Close())
 }

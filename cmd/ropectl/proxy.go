@@ -18,6 +18,7 @@ import (
 
 	"github.com/hashrope/rope/govern"
 	"github.com/hashrope/rope/govern/proxy"
+	"github.com/hashrope/rope/internal/human"
 	"github.com/hashrope/rope/internal/netrule"
 	"github.com/hashrope/rope/server"
 	"github.com/hashrope/rope/store"
@@ -123,7 +124,7 @@ func (a *app) proxy(f *proxyFlags) error {
 		}
 		unused, err := p.Unused(context.WithoutCancel(a.ctx))
 		for _, label := range slices.Sorted(maps.Keys(unused)) {
-			a.warn("run %s: %s not replayed, from %s on", label, count(len(unused[label]), "recorded call"), short(unused[label][0]))
+			a.warn("run %s: %s not replayed, from %s on", label, human.Count(len(unused[label]), "recorded call"), short(unused[label][0]))
 		}
 		return err
 	})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hashrope/rope/internal/human"
 	"github.com/hashrope/rope/node"
 	"github.com/hashrope/rope/store"
 )
@@ -130,7 +131,7 @@ func (a *app) printPruned(tops []pruneTarget, dryRun, undo bool) {
 	for _, target := range tops {
 		a.line("%s", strings.TrimSpace(short(target.Top)+"  "+shortLabel(target.Label)))
 	}
-	switch subtrees := count(len(tops), "subtree"); {
+	switch subtrees := human.Count(len(tops), "subtree"); {
 	case dryRun:
 		a.line("would change the mark on %s", subtrees)
 	case undo:

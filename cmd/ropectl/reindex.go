@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hashrope/rope/hashrope"
+	"github.com/hashrope/rope/internal/human"
 )
 
 func init() {
@@ -23,7 +24,7 @@ func init() {
 					return advise(err)
 				}
 				return a.print(stats, func() {
-					a.line("indexed %s in %s, from %s", count(stats.Nodes, "node"), count(stats.Runs, "run"), count(stats.Events, "event"))
+					a.line("indexed %s in %s, from %s", human.Count(stats.Nodes, "node"), human.Count(stats.Runs, "run"), human.Count(stats.Events, "event"))
 				})
 			},
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashrope/rope/arbiter"
 	"github.com/hashrope/rope/govern"
+	"github.com/hashrope/rope/internal/human"
 	"github.com/hashrope/rope/node"
 	"github.com/hashrope/rope/store"
 )
@@ -33,7 +34,7 @@ func init() {
 }
 
 func (a *app) printSpending(s store.Store, r *govern.Report) {
-	a.line("%s: %s, %s, %s", a.scopeName(s, r.Top.String()), count(r.Nodes, "node"), count(r.ModelCalls, "model call"), count(r.ToolCalls, "tool call"))
+	a.line("%s: %s, %s, %s", a.scopeName(s, r.Top.String()), human.Count(r.Nodes, "node"), human.Count(r.ModelCalls, "model call"), human.Count(r.ToolCalls, "tool call"))
 	meters := arbiter.Charges{}
 	maps.Copy(meters, r.Spent)
 	maps.Copy(meters, r.Avoided)

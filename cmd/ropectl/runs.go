@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hashrope/rope/internal/human"
 	"github.com/hashrope/rope/node"
 	"github.com/hashrope/rope/store"
 )
@@ -101,7 +102,7 @@ func (a *app) listRuns(s store.Store, prefix string, since time.Time, limit int)
 			if row.Pruned {
 				run.Label += " (pruned)"
 			}
-			a.line(layout, short(run.Root), number(run.Nodes), short(node.ID(row.Seal)), timestamp(run.Updated), run.Label)
+			a.line(layout, short(run.Root), human.Number(run.Nodes), short(node.ID(row.Seal)), timestamp(run.Updated), run.Label)
 		}
 		if listed == limit {
 			break

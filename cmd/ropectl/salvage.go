@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hashrope/rope/hashrope"
+	"github.com/hashrope/rope/internal/human"
 )
 
 func init() {
@@ -49,9 +50,9 @@ func (a *app) printSalvage(r hashrope.SalvageReport, dir string, whole bool) {
 		a.line("lost ref %q", name)
 	}
 	if r.UnknownEvents > 0 {
-		a.line("lost %s that cannot be named: nodes, or changes to metadata, refs or budgets", count(r.UnknownEvents, "event"))
+		a.line("lost %s that cannot be named: nodes, or changes to metadata, refs or budgets", human.Count(r.UnknownEvents, "event"))
 	}
-	a.line("copied %s in %s, and %s, to %s", count(r.Nodes, "node"), count(r.Runs, "run"), count(r.Refs, "ref"), dir)
+	a.line("copied %s in %s, and %s, to %s", human.Count(r.Nodes, "node"), human.Count(r.Runs, "run"), human.Count(r.Refs, "ref"), dir)
 	if whole {
 		a.line("no damage was found")
 	}
@@ -59,7 +60,7 @@ func (a *app) printSalvage(r hashrope.SalvageReport, dir string, whole bool) {
 
 func runName(run hashrope.RunName) string {
 	if run.Root.IsZero() {
-		return "the run that began at event " + number(run.Event)
+		return "the run that began at event " + human.Number(run.Event)
 	}
 	return shortLabel(run.Label) + " (" + short(run.Root) + ")"
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hashrope/rope/hashrope"
+	"github.com/hashrope/rope/internal/human"
 	"github.com/hashrope/rope/store"
 )
 
@@ -77,24 +78,24 @@ func (a *app) totals(s store.Store) (runs, nodes, bytes uint64, _ error) {
 }
 
 func (a *app) printStats(s hashrope.Stats) {
-	rows := [][]string{{"runs", number(s.Runs)}, {"nodes", number(s.Nodes)}, {"requests and results", size(s.LogicalBytes)}}
+	rows := [][]string{{"runs", human.Number(s.Runs)}, {"nodes", human.Number(s.Nodes)}, {"requests and results", human.Size(s.LogicalBytes)}}
 	if s.Segments > 0 {
 		// Compression also covers what the store adds, so without that row the others would not add up to the log.
 		added := max(0, int64(s.LogBytes+s.SavedByInterning+s.SavedByCompression)-int64(s.LogicalBytes))
 		rows = append(rows,
-			[]string{"  saved by interning", size(s.SavedByInterning), fmt.Sprintf("%.1f%%", 100*ratio(s.SavedByInterning, s.LogicalBytes))},
-			[]string{"  added by the store", size(added), "ids, metadata, budgets and framing"},
-			[]string{"  saved by compression", size(s.SavedByCompression)})
+			[]string{"  saved by interning", human.Size(s.SavedByInterning), fmt.Sprintf("%.1f%%", 100*ratio(s.SavedByInterning, s.LogicalBytes))},
+			[]string{"  added by the store", human.Size(added), "ids, metadata, budgets and framing"},
+			[]string{"  saved by compression", human.Size(s.SavedByCompression)})
 	}
 	var saving string
-	if r := ratio(s.LogicalBytes, s.DiskBytes); r >= 1 {
+	if r := ratio(s.LogicalBytes, s.DiskBytes); r >= 1.05 {
 		saving = fmt.Sprintf("%.1f× smaller", r)
 	}
-	rows = append(rows, []string{"on disk", size(s.DiskBytes), saving})
+	rows = append(rows, []string{"on disk", human.Size(s.DiskBytes), saving})
 	if s.Segments > 0 {
 		rows = append(rows,
-			[]string{"  log", size(s.LogBytes), count(s.Events, "event") + " in " + count(s.Segments, "segment")},
-			[]string{"  index", size(s.IndexBytes)})
+			[]string{"  log", human.Size(s.LogBytes), human.Count(s.Events, "event") + " in " + human.Count(s.Segments, "segment")},
+			[]string{"  index", human.Size(s.IndexBytes)})
 	}
 	a.table(rows...)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hashrope/rope/hashrope"
+	"github.com/hashrope/rope/internal/human"
 	"github.com/hashrope/rope/internal/show"
 	"github.com/hashrope/rope/node"
 	"github.com/hashrope/rope/store"
@@ -75,7 +76,7 @@ func (a *app) tail(s tailer, opts hashrope.TailOptions, content bool) error {
 		}
 		switch {
 		case !a.json:
-			a.line("%s  %s  %-10s  %7s  %s", timestamp(e.Time), short(row.ID), row.Kind, size(row.Bytes), shortLabel(e.Label))
+			a.line("%s  %s  %-10s  %7s  %s", timestamp(e.Time), short(row.ID), row.Kind, human.Size(row.Bytes), shortLabel(e.Label))
 			if content {
 				err = show.WriteAdded(a.ctx, a.out, s, e.Node, show.Options{Width: terminalWidth(a.stdout)})
 			}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashrope/rope/custody"
 	"github.com/hashrope/rope/hashrope"
+	"github.com/hashrope/rope/internal/human"
 	"github.com/hashrope/rope/node"
 	"github.com/hashrope/rope/seal"
 	"github.com/hashrope/rope/store"
@@ -196,19 +197,19 @@ func (a *app) printReport(r hashrope.Report) {
 	}
 	for _, m := range r.Matched[max(0, len(r.Matched)-listed):] {
 		if m.Top.IsZero() {
-			a.line("matches the checkpoint of %s; %s newer", count(m.Size, "event"), count(m.Newer, "event"))
+			a.line("matches the checkpoint of %s; %s newer", human.Count(m.Size, "event"), human.Count(m.Newer, "event"))
 		} else {
-			a.line("matches the run seal of %s, over %s; %s newer", short(m.Top), count(m.Size, "node"), count(m.Newer, "node"))
+			a.line("matches the run seal of %s, over %s; %s newer", short(m.Top), human.Count(m.Size, "node"), human.Count(m.Newer, "node"))
 		}
 	}
 	if more := len(r.Matched) - listed; more > 0 {
-		a.line("matches %s more", number(more))
+		a.line("matches %s more", human.Number(more))
 	}
 	for _, e := range r.Erasures[:min(len(r.Erasures), listed)] {
-		a.line("erased on record: %s under %s, at %s (event %s)", count(e.Events, "event"), short(e.Top), timestamp(e.Time), number(e.Event))
+		a.line("erased on record: %s under %s, at %s (event %s)", human.Count(e.Events, "event"), short(e.Top), timestamp(e.Time), human.Number(e.Event))
 	}
 	if more := len(r.Erasures) - listed; more > 0 {
-		a.line("erased on record: %s more; --json lists all", count(more, "subtree"))
+		a.line("erased on record: %s more; --json lists all", human.Count(more, "subtree"))
 	}
 	for _, note := range r.Notes {
 		a.line("note: %s", note)
@@ -216,10 +217,10 @@ func (a *app) printReport(r hashrope.Report) {
 	for _, gap := range r.NotChecked {
 		a.line("not checked: %s", gap)
 	}
-	if checked := count(r.Nodes, "node") + " in " + count(r.Runs, "run"); r.OK {
+	if checked := human.Count(r.Nodes, "node") + " in " + human.Count(r.Runs, "run"); r.OK {
 		a.line("ok: %s", checked)
 	} else {
-		a.line("FAILED: %s; %s checked", count(len(r.Findings), "finding"), checked)
+		a.line("FAILED: %s; %s checked", human.Count(len(r.Findings), "finding"), checked)
 	}
 	if slices.ContainsFunc(r.Findings, func(f hashrope.Finding) bool { return f.Events > 0 }) {
 		a.line(`Restore a backup, or run "ropectl salvage DIR" to copy out what is intact.`)

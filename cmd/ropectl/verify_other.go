@@ -10,6 +10,7 @@ import (
 	"golang.org/x/mod/sumdb/note"
 
 	"github.com/hashrope/rope/hashrope"
+	"github.com/hashrope/rope/internal/human"
 	"github.com/hashrope/rope/node"
 	"github.com/hashrope/rope/seal"
 	"github.com/hashrope/rope/store"
@@ -61,7 +62,7 @@ func (a *app) verifyProof(f verifyFlags) error {
 		} else {
 			a.line("with result digest %s", digest)
 		}
-		a.line("is event %s of the %s signed for store %x", number(p.Position+1), number(p.Checkpoint.Tree.N), p.Checkpoint.Store)
+		a.line("is event %s of the %s signed for store %x", human.Number(p.Position+1), human.Number(p.Checkpoint.Tree.N), p.Checkpoint.Store)
 	})
 }
 
@@ -86,11 +87,12 @@ func (a *app) verifyFile(path string, digest node.Digest) (hashrope.Report, erro
 	if err != nil {
 		return hashrope.Report{}, err
 	}
+	if !digest.IsZero() {
+		r.ExpectSeal(digest)
+	}
 	report := reportOf(r)
 	if i := slices.IndexFunc(r.Runs, func(run transfer.RunSeal) bool { return run.Seal == digest }); i >= 0 {
 		report.Matched = append(report.Matched, hashrope.Match{Top: r.Runs[i].Root, Size: uint64(r.Runs[i].Nodes)})
-	} else if !digest.IsZero() {
-		report.Findings = append(report.Findings, finding("run seal "+digest.String(), "no run in the file has it"))
 	}
 	return report, nil
 }

@@ -6,9 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/hashrope/rope/canon"
+	"github.com/hashrope/rope/internal/human"
 	"github.com/hashrope/rope/node"
 )
 
@@ -110,7 +109,7 @@ func appendPart(dst []passage, role string, part canon.Value) []passage {
 	case kind == "thinking":
 		return append(dst, passage{"thinking", plain(get(part, "thinking"))})
 	case !get(part, "source", "image_url", "input_audio", "file", "inlineData").IsZero():
-		return append(dst, passage{role, "[" + cmp.Or(kind, "data") + ", " + size(part.Len()) + "]"})
+		return append(dst, passage{role, "[" + cmp.Or(kind, "data") + ", " + human.Size(part.Len()) + "]"})
 	}
 	return append(dst, passage{role, plain(part)})
 }
@@ -190,5 +189,3 @@ func (r *reply) omit(passages []passage) []passage {
 		return true
 	})
 }
-
-func size(n int) string { return humanize.Bytes(uint64(n)) }

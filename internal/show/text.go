@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hashrope/rope/internal/human"
 	"github.com/hashrope/rope/internal/termtext"
 	"github.com/hashrope/rope/node"
 )
@@ -28,12 +29,12 @@ type textPrinter struct {
 
 func (p *textPrinter) begin(top *node.Node, t *tree) error {
 	p.digits = len(strconv.Itoa(len(t.ids) - 1))
-	title, summary := "subtree of a "+top.Kind().String(), count(len(t.ids), "node")
+	title, summary := "subtree of a "+top.Kind().String(), human.Count(len(t.ids), "node")
 	if top.Kind() == node.Root {
 		title = "run  " + cmp.Or(top.Label(), "(no label)")
 	}
 	if t.forks > 0 {
-		summary += ", " + count(t.forks, "fork")
+		summary += ", " + human.Count(t.forks, "fork")
 	}
 	_, err := fmt.Fprintf(p.out, "%s\nid   %s\n%s\n\n", termtext.Truncate(title, p.opts.Width), top.ID(), summary)
 	return err
@@ -79,7 +80,7 @@ func (p *textPrinter) passage(margin string, c passage) {
 		indent = hang
 	}
 	if p.opts.Lines > 0 && lines > p.opts.Lines {
-		fmt.Fprintln(p.out, margin+hang+termtext.Ellipsis, count(lines-p.opts.Lines, "more line"))
+		fmt.Fprintln(p.out, margin+hang+termtext.Ellipsis, human.Count(lines-p.opts.Lines, "more line"))
 	}
 }
 
@@ -117,15 +118,15 @@ func (s *step) summary() string {
 	}
 	add(s.Attempt > 0, "[attempt "+strconv.FormatUint(s.Attempt, 10)+"]")
 	add(s.Pruned, "[pruned]")
-	add(s.ResultConflicts > 0, "["+count(s.ResultConflicts, "result conflict")+"]")
+	add(s.ResultConflicts > 0, "["+human.Count(s.ResultConflicts, "result conflict")+"]")
 	call := s.Kind == node.ModelCall || s.Kind == node.ToolCall
 	if s.History != nil {
 		parts = append(parts, s.History.String())
 	} else {
-		add(call, size(s.PayloadBytes))
+		add(call, human.Size(s.PayloadBytes))
 	}
 	add(len(s.Changed) > 0, "changed "+termtext.Truncate(strings.Join(s.Changed, ", "), nameWidth))
-	add(s.ResultBytes > 0, "→ "+size(s.ResultBytes))
+	add(s.ResultBytes > 0, "→ "+human.Size(s.ResultBytes))
 	add(s.ResultBytes == 0 && call, "→ no result")
 	return strings.Join(append(parts, s.costs()...), "  ")
 }
@@ -161,7 +162,7 @@ func duration(seconds float64) string {
 }
 
 func (c *change) String() string {
-	added := count(c.Added, "message") + ", " + size(c.AddedBytes)
+	added := human.Count(c.Added, "message") + ", " + human.Size(c.AddedBytes)
 	switch {
 	case !c.Rewritten && c.Added == 0:
 		return "no new messages"
@@ -173,11 +174,4 @@ func (c *change) String() string {
 		return "new history: " + added
 	}
 	return fmt.Sprintf("history rewritten: %d removed, %d added", c.Removed, c.Added)
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
 }
