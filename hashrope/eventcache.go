@@ -15,6 +15,7 @@ type eventCache struct {
 	shift int
 	// huge is the last event that was too large for the budget. It stays until the next add.
 	huge atomic.Pointer[event]
+	era  atomic.Uint64 // how often it has been cleared
 
 	mu                 sync.Mutex // for all changes but the read bits
 	used, budget, hand int
@@ -30,8 +31,11 @@ type eventSet struct {
 // setBytes is the budget for each set. It leaves sets of the smallest events half empty, so few are full.
 const setBytes = 1 << 10
 
+// maxSets bounds what is allocated at once for a budget that stands for no limit.
+const maxSets = 1 << 22
+
 func newEventCache(budget int) *eventCache {
-	shift := bits.Len(uint(budget/setBytes)|1) - 1
+	shift := bits.Len(uint(min(budget/setBytes, maxSets))|1) - 1
 	return &eventCache{sets: make([]eventSet, 1<<shift), shift: shift, budget: budget - 64<<shift}
 }
 
@@ -66,9 +70,15 @@ func (s *eventSet) find(tag uint32, number uint64) (int, *event) {
 }
 
 // add stores those of the events that are not there yet.
-func (c *eventCache) add(events ...*event) {
+func (c *eventCache) add(events ...*event) { c.addFrom(c.era.Load(), events) }
+
+// addFrom is add for events whose reading began in an era. If that is over, the log may no longer have them.
+func (c *eventCache) addFrom(era uint64, events []*event) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if era != c.era.Load() {
+		return
+	}
 	c.huge.Store(nil)
 	for _, e := range events {
 		size := e.footprint()
@@ -121,6 +131,7 @@ func (c *eventCache) sweep(s *eventSet) {
 func (c *eventCache) clear() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.era.Add(1)
 	c.huge.Store(nil)
 	for i := 0; c.used > 0; i++ {
 		for j := range c.sets[i].events {

@@ -1,11 +1,14 @@
 package hashrope
 
 import (
+	"math"
 	"math/rand/v2"
 	"strings"
 	"testing"
 
 	"github.com/hashrope/rope/intern"
+	"github.com/hashrope/rope/internal/simfs"
+	"github.com/hashrope/rope/node"
 )
 
 func TestTheEventCacheKeepsItsBudgetAndWhatIsRead(t *testing.T) {
@@ -42,4 +45,11 @@ func TestTheEventCacheKeepsItsBudgetAndWhatIsRead(t *testing.T) {
 	if c.clear(); c.get(1) != nil || c.used != 0 {
 		t.Errorf("after clear it counts %d bytes", c.used)
 	}
+}
+
+func TestTheLargestCacheWorks(t *testing.T) {
+	s, root := mustOpen(t, testDir, Options{FS: simfs.New(), CacheBytes: math.MaxInt, IndexBufferKeys: 1}), must(node.NewRoot("run"))
+	check(t, s.Put(ctx, root))
+	check(t, s.index.Flush())
+	wantNodes(t, s, root)
 }

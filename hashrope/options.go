@@ -88,6 +88,6 @@ func (o Options) index() index.Options {
 	// Pebble takes its memtables out of the cache.
 	return index.Options{
 		FS: o.FS, Logger: o.Logger, FlushKeys: o.IndexBufferKeys,
-		CacheBytes: int64(max(o.cache(indexShare), 1<<20)), FilterBytes: o.cache(filterShare),
+		CacheBytes: int64(max(o.cache(indexShare), 1<<20)), FilterBytes: min(o.cache(filterShare), 1<<30),
 	}
 }

@@ -48,7 +48,7 @@ func (r *reader) event(number uint64) (*event, error) {
 // load reads an event from the log. A reader that is going through the log in order
 // gets the next few too.
 func (s *Store) load(number uint64) (e *event, err error) {
-	onward := number-s.loaded.Load()-1 < maxStride
+	onward, era := number-s.loaded.Load()-1 < maxStride, s.events.era.Load()
 	readErr := s.log.Visit(number-1, func(frame segment.Frame) bool {
 		events, decodeErr := decodeFrame(frame)
 		if e == nil {
@@ -56,7 +56,7 @@ func (s *Store) load(number uint64) (e *event, err error) {
 				e = events[number-1-frame.First]
 			}
 		}
-		s.events.add(events...)
+		s.events.addFrom(era, events)
 		s.loaded.Store(frame.First + uint64(frame.Count))
 		return onward && decodeErr == nil
 	})

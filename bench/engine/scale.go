@@ -122,7 +122,7 @@ func scale(dir string) {
 		{"Put, one writer", "lone put", measure.Duration},
 		{"Get a random node, the first 500", "first get", measure.Duration}, {"The same nodes again", "get again", measure.Duration},
 		{"Get a random node, after 5,000", "get", measure.Duration},
-		{"Open, clean", "open", measure.Duration}, {"Open, read-only beside a writer", "beside", measure.Duration}, {"Open, after a kill", "recover", measure.Duration},
+		{"Open, clean", "open", measure.Duration}, {"Open, read-only beside a writer", "beside", measure.Duration}, {"Open, after a kill just before an index flush", "recover", measure.Duration},
 		{"Verify", "verify", measure.Duration}, {"Peak memory of verify", "verify memory", measure.Bytes},
 	} {
 		cells := []string{row.title}
@@ -147,20 +147,23 @@ func scaleColumn(j job, lastRuns int) measure.Figures {
 		f["last put"] = spawn("fill", j.To, j.To+lastRuns)["put"]
 	}
 
-	writer := measure.Must(measure.Command(job{"write until killed", j.Dir, j.Workload, 2 * j.To, 2*j.To + 100_000}))
-	out := bufio.NewReader(measure.Must(writer.StdoutPipe()))
-	measure.Check(writer.Start())
-	measure.Must(out.ReadString('\n'))
 	open := func(opts hashrope.Options) float64 {
 		var s *hashrope.Store
 		defer func() { measure.Check(s.Close()) }()
 		return measure.Seconds(func() { s = measure.Must(hashrope.Open(j.Dir, opts)) })
 	}
-	func() {
+	besideWriter := func(from int, work func()) {
+		writer := measure.Must(measure.Command(job{"write until killed", j.Dir, j.Workload, from, from + 100_000}))
+		out := bufio.NewReader(measure.Must(writer.StdoutPipe()))
+		measure.Check(writer.Start())
 		defer writer.Wait()         //nolint:errcheck // it is killed
 		defer writer.Process.Kill() //nolint:errcheck // it cannot have ended
-		f["beside"] = open(hashrope.Options{ReadOnly: true})
-	}()
+		measure.Must(out.ReadString('\n'))
+		work()
+	}
+	besideWriter(2*j.To, func() { f["beside"] = open(hashrope.Options{ReadOnly: true}) })
+	open(hashrope.Options{})
+	besideWriter(2*j.To+100_000, func() {})
 	f["recover"] = open(hashrope.Options{})
 	return f
 }

@@ -112,9 +112,6 @@ func (t trial) read(open func() (db, error), runs [][]*node.Node, figures measur
 	for i := range picks {
 		picks[i] = nodes[r.IntN(len(nodes))].ID()
 	}
-	if err := evict(t.Dir); err != nil {
-		return err
-	}
 	return using(open, func(d db) (err error) {
 		timed := func(name string, count int, work func(visit func(content))) {
 			runtime.GC()
@@ -142,6 +139,7 @@ func (t trial) read(open func() (db, error), runs [][]*node.Node, figures measur
 				err = d.walk(runs[i%len(runs)][0].ID(), visit)
 			}
 		}
+		err = evict(t.Dir) // of what opening has read, too
 		timed("cold", coldGets, gets(picks[:coldGets]))
 		gets(picks)(func(content) {})
 		timed("warm", warmGets, gets(picks))

@@ -56,7 +56,7 @@ func Write(ctx context.Context, w io.Writer, r store.Reader, top node.ID, opts O
 	}
 	err := t.visit(func(id node.ID, at position, before trail) (trail, error) {
 		n, err := t.get(ctx, r, id)
-		if err != nil {
+		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return trail{}, err
 		}
 		s, after := describe(n, before, opts.Content)

@@ -2,11 +2,13 @@ package show
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"iter"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -161,5 +163,25 @@ func TestFailures(t *testing.T) {
 	}
 	if err := Write(t.Context(), closed, r, top, Options{}); !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("a closed pipe: got %v", err)
+	}
+}
+
+// cutShort is a store whose walks fail after their first node.
+type cutShort struct{ store.Reader }
+
+func (s cutShort) Walk(ctx context.Context, top node.ID) iter.Seq2[*node.Node, error] {
+	return func(yield func(*node.Node, error) bool) {
+		if yield(s.Get(ctx, top)) {
+			yield(nil, store.ErrCorrupt)
+		}
+	}
+}
+
+func TestAPartOfARunIsNotShownAsAllOfIt(t *testing.T) {
+	s, root := memory.New(), must(node.NewRoot("run"))
+	must(s.Apply(t.Context(), store.Put{Node: root}))
+	var out strings.Builder
+	if err := Write(t.Context(), &out, cutShort{s}, root.ID(), Options{}); !errors.Is(err, store.ErrCorrupt) || !strings.Contains(out.String(), "1 node, and more that cannot be read") {
+		t.Errorf("got %v after %q", err, &out)
 	}
 }

@@ -36,6 +36,9 @@ func (p *textPrinter) begin(top *node.Node, t *tree) error {
 	if t.forks > 0 {
 		summary += ", " + human.Count(t.forks, "fork")
 	}
+	if t.partial {
+		summary += ", and more that cannot be read"
+	}
 	_, err := fmt.Fprintf(p.out, "%s\nid   %s\n%s\n\n", termtext.Truncate(title, p.opts.Width), top.ID(), summary)
 	return err
 }

@@ -11,11 +11,12 @@ import (
 // tree is the shape of a subtree, with the content of its first nodes. Nodes are numbered breadth
 // first, so the children of node i are those from first[i] up to first[i+1].
 type tree struct {
-	ids   []node.ID
-	first []int
-	size  []int // of the subtree under each node
-	forks int   // nodes with several children
-	kept  map[node.ID]*node.Node
+	ids     []node.ID
+	first   []int
+	size    []int // of the subtree under each node
+	forks   int   // nodes with several children
+	partial bool  // the rest could not be read
+	kept    map[node.ID]*node.Node
 }
 
 // keptBytes bounds the content that a tree keeps, to spare a store across a network a call for each node.
@@ -35,12 +36,12 @@ func readTree(ctx context.Context, r store.Reader, top node.ID) (t *tree, failur
 		if n.ID() != top {
 			below[n.Parent()] = append(below[n.Parent()], n.ID())
 		}
-		if bytes += 512 + n.Size(); bytes <= keptBytes || n.ID() == top {
+		if bytes += 512 + n.Size() + len(n.Meta().String()); bytes <= keptBytes || n.ID() == top {
 			t.kept[n.ID()] = n
 		}
 	}
-	if len(t.kept) == 0 {
-		return nil, cmp.Or(failure, store.NodeNotFound(top))
+	if t.partial = failure != nil; len(t.kept) == 0 || ctx.Err() != nil {
+		return nil, cmp.Or(failure, ctx.Err(), store.NodeNotFound(top))
 	}
 	for i := 0; i < len(t.ids); i++ {
 		children := below[t.ids[i]]

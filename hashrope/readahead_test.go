@@ -1,0 +1,90 @@
+package hashrope
+
+import (
+	"errors"
+	"math/rand/v2"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+
+	"github.com/hashrope/rope/disk"
+	"github.com/hashrope/rope/node"
+	"github.com/hashrope/rope/store"
+)
+
+// lateFS runs after, once, between a read of a segment and its return.
+type lateFS struct {
+	disk.FS
+	after atomic.Pointer[func()]
+}
+
+type lateFile struct {
+	disk.File
+	fs *lateFS
+}
+
+func (fs *lateFS) Open(name string) (disk.File, error)      { return fs.late(name, fs.FS.Open) }
+func (fs *lateFS) OpenWrite(name string) (disk.File, error) { return fs.late(name, fs.FS.OpenWrite) }
+
+func (fs *lateFS) late(name string, open func(string) (disk.File, error)) (disk.File, error) {
+	f, err := open(name)
+	if err != nil || filepath.Ext(name) != ".seg" {
+		return f, err
+	}
+	return lateFile{f, fs}, nil
+}
+
+func (f lateFile) ReadAt(p []byte, at int64) (int, error) {
+	n, err := f.File.ReadAt(p, at)
+	if after := f.fs.after.Swap(nil); after != nil {
+		(*after)()
+	}
+	return n, err
+}
+
+// A reader that reads ahead into a stream's frames must not cache them once the stream is
+// abandoned, since other events then take their numbers.
+func TestReadAheadIntoAbandonedStream(t *testing.T) {
+	fs, r := &lateFS{FS: disk.OS{}}, rand.New(rand.NewPCG(1, 0))
+	dir, opts := t.TempDir(), Options{FS: fs}
+	s, root := mustOpen(t, dir, opts), must(node.NewRoot("run"))
+	check(t, s.Put(ctx, root))
+	request, lost := map[string]int{"turn": 1}, map[string]string{"text": words(r, 600)}
+	abandoned, kept := step(root, request, lost), step(root, request, map[string]string{"text": words(r, 600)})
+
+	read, resume, got := make(chan struct{}), make(chan struct{}), make(chan error)
+	_, err := s.ApplyStream(ctx, func(yield func(store.Op, error) bool) {
+		yield(store.Put{Node: abandoned}, nil)
+		yield(store.PatchMeta{Node: abandoned.ID(), Patch: meta(`{"a":1}`)}, nil)
+		for i := range 2 * partOps {
+			yield(store.Put{Node: step(abandoned, map[string]int{"i": i}, nil)}, nil)
+		}
+		s.forget() // as a long stream does, by eviction
+		s.loaded.Store(0)
+		fs.after.Store(new(func() { close(read); <-resume }))
+		go func() {
+			_, err := s.Get(ctx, root.ID())
+			got <- err
+		}()
+		select {
+		case <-read:
+		case err := <-got:
+			t.Fatalf("Get = %v without reading the log", err)
+		}
+		yield(nil, errors.New("a bad line"))
+	})
+	if close(resume); err == nil {
+		t.Fatal("the stream was stored")
+	}
+	check(t, <-got)
+
+	check(t, s.Put(ctx, kept))
+	if n, err := s.Get(ctx, kept.ID()); err != nil || !n.Result().Equal(kept.Result()) {
+		t.Errorf("an acknowledged node does not read back with its result: %v", err)
+	}
+	child := step(kept, lost, nil)
+	check(t, s.Put(ctx, child))
+	check(t, s.Close())
+	mustVerify(t, dir, opts)
+	wantNodes(t, mustOpen(t, dir, opts), kept, child)
+}
