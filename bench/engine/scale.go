@@ -3,9 +3,11 @@ package main
 import (
 	"bufio"
 	"fmt"
+	"io/fs"
 	"iter"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -62,6 +64,7 @@ func read(j job) measure.Figures {
 		}
 	}
 	r.Shuffle(len(ids), func(a, b int) { ids[a], ids[b] = ids[b], ids[a] })
+	measure.Check(intoPageCache(j.Dir))
 	var s *hashrope.Store
 	f := measure.Figures{"open": measure.Seconds(func() { s = measure.Must(hashrope.Open(j.Dir, hashrope.Options{})) })}
 	gets := func(ids []node.ID) float64 {
@@ -83,6 +86,16 @@ func read(j job) measure.Figures {
 	return f
 }
 
+// intoPageCache reads all of a store's files. Otherwise the gets would time how much of it the system has kept.
+func intoPageCache(dir string) error {
+	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			_, err = os.ReadFile(path)
+		}
+		return err
+	})
+}
+
 // writeUntilKilled prints a line once the index is nearly as far behind as it gets before a flush.
 func writeUntilKilled(j job) measure.Figures {
 	s := measure.Must(hashrope.Open(j.Dir, hashrope.Options{}))
@@ -99,7 +112,7 @@ func writeUntilKilled(j job) measure.Figures {
 
 // scale fills a store to a small size and to a large one, with default options, and measures both.
 func scale(dir string) {
-	const fleetRunBytes = 1.9e6 // a little under the mean
+	const fleetRunBytes = 1.8e6 // a little under the mean
 	var columns []measure.Figures
 	for _, w := range []struct {
 		name         string

@@ -156,7 +156,9 @@ func evict(dir string) error {
 			return err
 		}
 		f, err := os.Open(path)
-		if err != nil {
+		if errors.Is(err, fs.ErrNotExist) { // an open store has just removed it
+			return nil
+		} else if err != nil {
 			return err
 		}
 		return errors.Join(f.Sync(), unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_DONTNEED), f.Close())
