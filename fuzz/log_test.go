@@ -102,7 +102,9 @@ type shelf []*intern.Rope
 
 func (s shelf) Rope(a intern.Addr) (*intern.Rope, error) { return s[a-1], nil }
 func (shelf) Sibling(a intern.Addr) intern.Addr          { return a }
-func (shelf) Piece(intern.Name) (intern.Location, bool)  { return intern.Location{}, false }
+
+func (shelf) Before(addr intern.Addr) intern.Addr       { return addr - 1 }
+func (shelf) Piece(intern.Name) (intern.Location, bool) { return intern.Location{}, false }
 
 // FuzzRopes decodes three ropes that may refer to one another, reads them, trims them and builds on them.
 func FuzzRopes(f *testing.F) {
