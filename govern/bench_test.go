@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/hashrope/rope/govern"
 	"github.com/hashrope/rope/hashrope"
@@ -98,26 +98,34 @@ func BenchmarkReplayInMemory(b *testing.B) {
 	}
 }
 
+// BenchmarkBudgetedOnDisk has one worker and 64 take turns on one budget, so that drift falls on both alike.
 func BenchmarkBudgetedOnDisk(b *testing.B) {
-	for _, workers := range []int{1, 64} {
-		b.Run(fmt.Sprint("workers=", workers), func(b *testing.B) {
-			s := must(hashrope.Open(b.TempDir(), hashrope.Options{}))
-			run := open(s, govern.Options{}, "steps=1e9")
-			var next atomic.Int64
-			var all sync.WaitGroup
-			b.ReportAllocs()
-			b.ResetTimer()
-			for worker := range workers {
-				all.Go(func() {
-					branch := must(run.Branch(ctx, uint64(worker), unlimited))
-					for i := int(next.Add(1)); i <= b.N; i = int(next.Add(1)) {
-						tinyStep(b, branch, i)
-					}
-				})
-			}
-			all.Wait()
-			b.StopTimer()
-			ok(b, s.Close())
-		})
+	s := must(hashrope.Open(b.TempDir(), hashrope.Options{}))
+	run := open(s, govern.Options{}, "steps=1e9")
+	branches := make([]*govern.Run, 64)
+	for i := range branches {
+		branches[i] = must(run.Branch(ctx, uint64(i), unlimited))
 	}
+	perStep := func(workers, each int) float64 {
+		var all sync.WaitGroup
+		start := time.Now()
+		for _, branch := range branches[:workers] {
+			all.Go(func() {
+				for i := range each {
+					tinyStep(b, branch, i)
+				}
+			})
+		}
+		all.Wait()
+		return float64(time.Since(start).Microseconds()) / float64(workers*each*b.N)
+	}
+	var one, many float64
+	b.ResetTimer()
+	for range b.N {
+		one, many = one+perStep(1, 1000), many+perStep(len(branches), 100)
+	}
+	b.ReportMetric(one, "µs/step-of-1")
+	b.ReportMetric(many, "µs/step-of-64")
+	b.ReportMetric(one/many, "speedup")
+	ok(b, s.Close())
 }

@@ -40,6 +40,7 @@ type committer struct {
 	encoder frameEncoder // the leader's
 	queue   queue
 
+	turnstile     sync.Mutex // see lock
 	mu            sync.Mutex
 	txn           txn
 	open, syncing group
@@ -123,10 +124,18 @@ func (o *outcome) wait(ctx context.Context) error {
 	}
 }
 
+// lock takes mu in turn. Otherwise whoever stages a queue takes it straight back after
+// each batch, the leader waits until the queue is empty, and the two never overlap.
+func (c *committer) lock() {
+	c.turnstile.Lock()
+	defer c.turnstile.Unlock()
+	c.mu.Lock()
+}
+
 // lockWithRoom takes mu at a moment when the open group can take a batch.
 func (c *committer) lockWithRoom(ctx context.Context) error {
 	for ctx.Err() == nil {
-		if c.mu.Lock(); c.open.bytes < maxQueued {
+		if c.lock(); c.open.bytes < maxQueued {
 			return nil
 		}
 		full := c.open.outcome
@@ -197,7 +206,7 @@ func (c *committer) lead() {
 // syncGroup commits the open group. It reports whether the caller still leads.
 func (c *committer) syncGroup() bool {
 	c.s.index.Throttle()
-	c.mu.Lock()
+	c.lock()
 	c.open, c.syncing = c.syncing, c.open
 	g := &c.syncing
 	g.mark = c.mark
@@ -212,7 +221,7 @@ func (c *committer) syncGroup() bool {
 		c.learn(&g.batch)
 	}
 
-	c.mu.Lock()
+	c.lock()
 	defer c.mu.Unlock()
 	if err != nil && c.stopped == nil {
 		err = c.stop(err)

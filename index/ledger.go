@@ -18,7 +18,8 @@ type Ledger struct {
 
 // Get implements arbiter.View.
 func (l Ledger) Get(name string) (string, bool, error) {
-	key := ledgerPrefix + name
+	l.View.long = append(append(l.View.long[:0], ledgerKey), name...)
+	key := frag.Freeze(l.View.long)
 	if found, ok := l.View.unflushed(key); ok || !l.View.filter.mayHave(hashOf(key)) {
 		return found.data, found.data != "", nil
 	}

@@ -25,6 +25,7 @@ type View struct {
 	// Size is the number of events that were published when the view was made.
 	Size uint64
 	key  [16]byte
+	long []byte // for a longer key; it outlives Close
 }
 
 // View returns a view of the index under up to three unpublished layers, newest first.
@@ -46,7 +47,7 @@ func (v *View) Close() {
 	if v.iter != nil {
 		_ = v.iter.Close() // its error has been returned by the read that met it
 	}
-	*v = View{}
+	*v = View{long: v.long}
 	views.Put(v)
 }
 
