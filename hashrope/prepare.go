@@ -90,7 +90,7 @@ func (r *reader) newDrafts(ops []store.Op) (drafts []draft, _ error) {
 }
 
 // strandBytes is the least logical size of a strand that is worth another core.
-const strandBytes = 256 << 10
+const strandBytes = 64 << 10
 
 // strandsOf cuts drafts into stretches, none of which has a parent in another.
 func strandsOf(drafts []draft) (strands [][]draft) {

@@ -80,30 +80,35 @@ func (s *Store) commit(ctx context.Context, ops iter.Seq2[store.Op, error], c *c
 	return s.deliver(ctx, r)
 }
 
-var lineBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+// Lines go to the spool about this many bytes at a time, so that most bodies are allocated once.
+const linesBytes = 128 << 10
+
+var lineBuffers = sync.Pool{New: func() any { return new([2 * linesBytes]byte) }}
 
 func (s *Store) encode(ctx context.Context, body *wire.Spool, ops iter.Seq2[store.Op, error], c *chains) error {
 	if err := s.usable(ctx); err != nil {
 		return err
 	}
-	buffer := lineBuffers.Get().(*[32 << 10]byte)
+	buffer := lineBuffers.Get().(*[2 * linesBytes]byte)
 	defer lineBuffers.Put(buffer)
-	line := buffer[:0]
+	lines := buffer[:0]
 	for op, err := range ops {
 		if err == nil {
 			err = s.usable(ctx)
 		}
 		if err == nil {
-			line, err = wire.AppendOp(line[:0], op, c.basesFor(op))
+			lines, err = wire.AppendOp(lines, op, c.basesFor(op))
 		}
-		if err == nil {
-			_, err = body.Write(line)
+		if err == nil && len(lines) >= linesBytes {
+			_, err = body.Write(lines)
+			lines = lines[:0]
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return nil
+	_, err := body.Write(lines)
+	return err
 }
 
 // deliver sends a batch until the server gives its outcome.
