@@ -103,6 +103,8 @@ type shelf []*intern.Rope
 func (s shelf) Rope(a intern.Addr) (*intern.Rope, error) { return s[a-1], nil }
 func (shelf) Sibling(a intern.Addr) intern.Addr          { return a }
 
+func (shelf) AtHand(intern.Addr) (frag.Text, bool) { return frag.Text{}, false }
+
 func (shelf) Before(addr intern.Addr) intern.Addr       { return addr - 1 }
 func (shelf) Piece(intern.Name) (intern.Location, bool) { return intern.Location{}, false }
 

@@ -3,6 +3,7 @@ package hashrope
 import (
 	"slices"
 	"sync"
+	"weak"
 
 	"github.com/hashrope/rope/intern"
 	"github.com/hashrope/rope/internal/frag"
@@ -79,6 +80,29 @@ func (d *drafter) Before(addr intern.Addr) intern.Addr {
 		return textAddr(e.parent, payloadText)
 	}
 	return 0
+}
+
+// AtHand implements intern.History. A writer usually still has its last request, which
+// then need not be put together, and often shares its memory with the next one.
+func (d *drafter) AtHand(addr intern.Addr) (frag.Text, bool) {
+	if number, text := splitAddr(addr); text == payloadText {
+		if e, err := d.event(number); err == nil {
+			if n := e.origin.Value(); n != nil {
+				return frag.Collect(n.Payload().Parts()), true
+			}
+		}
+	}
+	return frag.Text{}, false
+}
+
+// minAtHand is the shared text from which a payload is worth a weak pointer.
+const minAtHand = 1 << 10
+
+// keepAtHand notes a filled draft's node for a later batch.
+func (dr *draft) keepAtHand() {
+	if rope := dr.event.texts[payloadText]; rope.Len()-rope.LiteralLen() >= minAtHand {
+		dr.event.origin = weak.Make(dr.node)
+	}
 }
 
 func (r *reader) drafter() *drafter {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"iter"
+	"weak"
 
 	"github.com/hashrope/rope/intern"
 	"github.com/hashrope/rope/node"
@@ -26,7 +27,9 @@ type event struct {
 	root    uint64 // of the run, for node, metadata and drop events
 	attempt uint64
 	texts   [3]*intern.Rope
-	cost    int // its footprint, kept by the cache that has it
+	// origin is the node that was put, for as long as anyone else keeps it. See drafter.AtHand.
+	origin weak.Pointer[node.Node]
+	cost   int // its footprint, kept by the cache that has it
 }
 
 // The texts of an event.
@@ -55,7 +58,7 @@ func (e *event) literalLen() int {
 func (e *event) logicalLen() int { return e.texts[payloadText].Len() + e.texts[resultText].Len() }
 
 func (e *event) footprint() int {
-	return 112 + e.texts[0].Footprint() + e.texts[1].Footprint() + e.texts[2].Footprint()
+	return 128 + e.texts[0].Footprint() + e.texts[1].Footprint() + e.texts[2].Footprint()
 }
 
 func leafCheck(l seal.Leaf) uint32 { return binary.BigEndian.Uint32(l.Body[:]) }

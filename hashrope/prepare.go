@@ -34,6 +34,7 @@ func (r *reader) prepare(ctx context.Context, ops []store.Op) ([]draft, error) {
 		d := r.drafter()
 		d.fill(&drafts[0], nil)
 		d.release()
+		drafts[0].keepAtHand()
 		drafts[0].chunk = &chunk{events, packEvents(events, dict, nil)}
 		return drafts, nil
 	}
@@ -121,7 +122,9 @@ func (r *reader) fillStrand(ctx context.Context, strand []draft, pieces *batchPi
 			return
 		}
 		d.fill(&strand[i], previous)
-		previous = strand[i].event
+		if previous = strand[i].event; i+1 == len(strand) || strand[i+1].parent != previous {
+			strand[i].keepAtHand()
+		}
 		pieces.add(piecesOf(previous))
 	}
 }

@@ -80,7 +80,7 @@ func (e *Encoder) seekForm(lib History, text frag.Text) bool {
 			continue
 		}
 		forms, e.joined = forms+1, e.joined[:0]
-		if earlier, err := e.reader.Text(lib, addr, rope); err == nil && strings.Contains(e.slice(earlier, 0, earlier.Len()), seam) {
+		if earlier, err := e.read(addr, rope); err == nil && strings.Contains(e.slice(earlier, 0, earlier.Len()), seam) {
 			return e.consider(addr)
 		}
 	}

@@ -18,11 +18,13 @@ type Library interface {
 	Sibling(Addr) Addr
 }
 
-// History is a Library that knows the order of its texts.
+// History is a Library that knows where its texts came from.
 type History interface {
 	Library
 	// Before returns the text that the one at an address came after, such as its parent's, or 0.
 	Before(Addr) Addr
+	// AtHand returns the text at an address, if that costs less than reading it.
+	AtHand(Addr) (frag.Text, bool)
 }
 
 // MinShared is the length below which a text shares nothing: hints are not needed for it.
@@ -142,11 +144,20 @@ func (e *Encoder) consider(addr Addr) bool {
 	if err != nil || rope.Len() < MinMatch {
 		return false
 	}
-	text, err := e.reader.Text(e.lib, addr, rope)
+	text, err := e.read(addr, rope)
 	if err == nil {
 		e.related = append(e.related, related{addr: addr, rope: rope, text: text})
 	}
 	return err == nil
+}
+
+func (e *Encoder) read(addr Addr, rope *Rope) (frag.Text, error) {
+	if e.history != nil && rope.spans != nil && rope.draft == nil {
+		if text, ok := e.history.AtHand(addr); ok {
+			return text, nil
+		}
+	}
+	return e.reader.Text(e.lib, addr, rope)
 }
 
 func (e *Encoder) encode(text frag.Text) *Rope {

@@ -32,6 +32,8 @@ func (s *shelf) Rope(addr Addr) (*Rope, error) {
 
 func (s *shelf) Sibling(addr Addr) Addr { return addr }
 
+func (s *shelf) AtHand(Addr) (frag.Text, bool) { return frag.Text{}, false }
+
 func (s *shelf) Before(addr Addr) Addr { return addr - 1 }
 
 func (s *shelf) Piece(name Name) (Location, bool) {
