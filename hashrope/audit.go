@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashrope/rope/canon"
 	"github.com/hashrope/rope/index"
+	"github.com/hashrope/rope/intern"
 	"github.com/hashrope/rope/node"
 	"github.com/hashrope/rope/seal"
 	"github.com/hashrope/rope/segment"
@@ -52,6 +53,8 @@ func startAudit(dir string, opts Options) (*audit, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Each text is read once, and each event by all that share it.
+	s.events, s.texts = newEventCache(s.opts.cache(textShare+locationShare)), intern.NewReader(s.opts.cache(eventShare))
 	a := &audit{s: s, byPlace: map[segment.Place]*fault{}, lost: map[uint64]*lostEvent{}, lostRefs: map[string]bool{}}
 	if err := a.open(); err != nil {
 		a.close()
