@@ -3,6 +3,7 @@ package arbiter_test
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math/big"
 	"strings"
 	"testing"
@@ -69,4 +70,16 @@ func FuzzAmount(f *testing.F) {
 			t.Errorf("%v × %v = %v", a, b, p)
 		}
 	})
+}
+
+func TestDecimalAgreesWithItsText(t *testing.T) {
+	for _, n := range []uint64{0, 1, 7, 10, 99, 100, 120, 1_000_000, 1_234_500, 1<<64 - 1} {
+		for exponent := int32(-45); exponent <= 35; exponent++ {
+			got, err := arbiter.Decimal(n, exponent)
+			want, wantErr := arbiter.ParseAmount(fmt.Sprintf("%de%d", n, exponent))
+			if got != want || (err == nil) != (wantErr == nil) {
+				t.Errorf("Decimal(%d, %d) = %s, %v; want %s, %v", n, exponent, got, err, want, wantErr)
+			}
+		}
+	}
 }

@@ -9,6 +9,8 @@ const (
 	landmarkMask = 0xff << 24 // of a gear hash: about every 256 bytes, by the last 32
 	// Chunks serve longer text well enough, with a smaller index.
 	maxLandmarked = 64 << 10
+	// Text that repeats itself within this many landmarks gets each only once.
+	maxPeriod = 8
 )
 
 // addPassages is addUnmatched for a history.
@@ -24,6 +26,9 @@ func (e *Encoder) addPassages(text string, offset int) {
 			continue
 		}
 		name := nameOf(text[at : at+anchorLen])
+		if slices.ContainsFunc(e.landmarks[max(0, len(e.landmarks)-maxPeriod):], func(p piece) bool { return p.name == name }) {
+			continue
+		}
 		s, from, known := e.confirm(name, text[done:], Range{at - done, at - done + anchorLen})
 		if next = at + anchorLen; !known {
 			e.landmarks = append(e.landmarks, piece{name, int32(offset + at), anchorLen})
