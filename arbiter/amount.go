@@ -30,25 +30,10 @@ func Whole(n uint64) Amount { return Amount{whole: n} }
 
 // Decimal returns n × 10^exponent, which must be within the bounds.
 func Decimal(n uint64, exponent int32) (Amount, error) {
-	// Every step has a duration, for which the library would take a tenth of the step.
-	if places := -int(exponent); n > 0 && 0 < places && places <= MaxPlaces {
-		for ; places > 0 && n%10 == 0; places-- {
-			n /= 10
-		}
-		if places == 0 {
-			return Whole(n), nil
-		}
-		var room [MaxPlaces + 1 + 20]byte
-		digits := strconv.AppendUint(append(room[:0], zeros[:places]...), n, 10)
-		point := len(digits) - places
-		return Amount{text: string(digits[min(places, point-1):point]) + "." + string(digits[point:])}, nil
-	}
 	d := apd.Decimal{Exponent: exponent}
 	d.Coeff.SetUint64(n)
 	return bounded(&d, MaxDigits)
 }
-
-var zeros = strings.Repeat("0", MaxPlaces)
 
 // ParseAmount reads a decimal such as "12", "0.30" or "1e-6".
 func ParseAmount(text string) (Amount, error) { return parseAmount(text, MaxDigits) }

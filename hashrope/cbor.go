@@ -6,7 +6,7 @@ import (
 )
 
 // A record is made of three of CBOR's major types. They are written and read here,
-// because going through reflection took a tenth of a small put and a fifth of a read.
+// which spares each event the reflection and the copies of a general codec.
 // A test holds the bytes to those of the CBOR library.
 const (
 	cborUint  = 0 << 5

@@ -31,9 +31,10 @@ const (
 //     nobody leads, both groups are empty.
 //
 // A writer runs the rules under mu and adds its batch to the open group, or has
-// that done for it: see queue. If nobody leads, it takes the lead: it makes the open group the syncing one, writes and
-// syncs it without mu, publishes it, and wakes its writers. Batches that arrive
-// meanwhile form the next group, so a sync is shared without a timer.
+// that done for it: see queue. If nobody leads, it takes the lead: it makes the
+// open group the syncing one, writes and syncs it without mu, publishes it, and
+// wakes its writers. Batches that arrive meanwhile form the next group, so a sync
+// is shared without a timer.
 type committer struct {
 	s       *Store
 	writer  *segment.Writer

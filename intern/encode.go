@@ -78,7 +78,8 @@ func (e *Encoder) Encode(lib Library, text frag.Text, hints []Addr) *Rope {
 }
 
 // EncodeHistory is Encode for a text that may go on from one which the hints do not
-// name, such as a request. It costs more only if it goes on from none of the hints.
+// name, such as a request. Its new text gets landmarks, and if it goes on from none
+// of the hints, its predecessor is sought.
 func (e *Encoder) EncodeHistory(lib History, text frag.Text, hints []Addr) *Rope {
 	if text.Len() < minHistory {
 		return e.Encode(lib, text, hints)
