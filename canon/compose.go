@@ -18,21 +18,16 @@ type Field struct {
 // left out. It refuses duplicate keys, invalid UTF-8 and nesting past MaxDepth.
 func Object(fields ...Field) (Value, error) {
 	var few [8]Field
-	present, size, shared := few[:0], len("{}"), 0
+	present, size := few[:0], len("{}")
 	for _, f := range fields {
 		if !f.Value.IsZero() {
 			present = append(present, f)
-			copied, fragments := f.Value.cost()
-			size += len(`,"":`) + len(f.Key) + copied
-			shared += fragments
+			size += len(`,"":`) + len(f.Key) + f.Value.copied()
 		}
 	}
 	slices.SortFunc(present, func(a, b Field) int { return strings.Compare(a.Key, b.Key) })
 
 	b := builder{buf: make([]byte, 0, size)}
-	if shared > 0 {
-		b.parts = make([]string, 0, 2*shared+1)
-	}
 	b.buf = append(b.buf, '{')
 	for i, f := range present {
 		if i > 0 && f.Key == present[i-1].Key {
@@ -96,16 +91,14 @@ func Overlay(base, patch Value) Value {
 // cheaper than two more fragments, for every later reader.
 const minShared = 512
 
-// cost returns how many bytes of v a builder copies, and how many fragments it shares.
-func (v Value) cost() (copied, shared int) {
+// copied returns how many bytes of v a builder copies.
+func (v Value) copied() (total int) {
 	for i := range v.text.Count() {
 		if n := len(v.text.Part(i)); n < minShared {
-			copied += n
-		} else {
-			shared++
+			total += n
 		}
 	}
-	return copied, shared
+	return total
 }
 
 // depthInside returns a bound on the nesting of v inside that many arrays and objects.
@@ -125,8 +118,7 @@ func (v Value) depthInside(levels int) (int, *Error) {
 
 // builder makes a Value of new bytes and shared fragments.
 type builder struct {
-	parts   []string // the text so far, apart from buf
-	size    int      // the length of parts
+	text    frag.Text // so far, apart from buf
 	buf     []byte
 	deepest int
 }
@@ -167,16 +159,14 @@ func (b *builder) write(v Value) {
 			continue
 		}
 		b.flush()
-		b.parts = append(b.parts, part)
-		b.size += len(part)
+		b.text.Append(part)
 	}
 }
 
 // flush turns buf into a fragment. Later bytes use the rest of its memory.
 func (b *builder) flush() {
 	if n := len(b.buf); n > 0 {
-		b.parts = append(b.parts, frag.Freeze(b.buf))
-		b.size += n
+		b.text.Append(frag.Freeze(b.buf))
 		b.buf = b.buf[n:]
 	}
 }
@@ -189,9 +179,6 @@ func (b *builder) close(bracket byte) Value {
 }
 
 func (b *builder) value() Value {
-	if len(b.parts) == 0 {
-		return Value{text: frag.Of(frag.Freeze(b.buf)), depth: b.deepest}
-	}
 	b.flush()
-	return Value{text: frag.Join(b.parts), depth: b.deepest}
+	return Value{text: b.text, depth: b.deepest}
 }

@@ -36,8 +36,12 @@ func (l *List) Append(v Value) error {
 	}
 	end := l.size + 1 + v.Len()
 	if l.buf == nil || end > len(l.buf.text) || !l.buf.used.CompareAndSwap(int64(l.size), int64(end)) {
-		l.move(max(end, 2*l.size))
-		l.buf.used.Store(int64(end))
+		own := &listBuffer{text: make([]byte, max(end, 2*l.size))}
+		if l.buf != nil {
+			copy(own.text, l.buf.text[:l.size])
+		}
+		own.used.Store(int64(end))
+		l.buf = own
 	}
 	separator := byte(',')
 	if l.count == 0 {
@@ -46,15 +50,6 @@ func (l *List) Append(v Value) error {
 	v.AppendTo(append(l.buf.text[:l.size], separator))
 	l.size, l.count, l.depth = end, l.count+1, max(l.depth, depth)
 	return nil
-}
-
-func (l *List) move(capacity int) {
-	buf := &listBuffer{text: make([]byte, capacity)}
-	if l.buf != nil {
-		copy(buf.text, l.buf.text[:l.size])
-	}
-	buf.used.Store(int64(l.size))
-	l.buf = buf
 }
 
 // Len returns the number of elements.
@@ -66,7 +61,7 @@ func (l List) Value() Value {
 	if l.count == 0 {
 		return Value{text: frag.Of("[]"), depth: 1}
 	}
-	return Value{text: frag.Join([]string{frag.Freeze(l.buf.text[:l.size]), "]"}), depth: l.depth}
+	return Value{text: frag.Concat(frag.Freeze(l.buf.text[:l.size]), "]"), depth: l.depth}
 }
 
 // MarshalJSON returns the canonical text of the array.

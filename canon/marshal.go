@@ -60,7 +60,7 @@ type entry struct {
 // encode writes v, which lies inside depth arrays and objects.
 func (e *encoder) encode(v reflect.Value, depth int) *Error {
 	err := e.dispatch(v, depth)
-	if err == nil && e.size+len(e.buf) > MaxSize {
+	if err == nil && e.text.Len()+len(e.buf) > MaxSize {
 		return &Error{Err: TooLarge(MaxSize)}
 	}
 	return err
@@ -126,7 +126,7 @@ func (e *encoder) special(v reflect.Value, depth int) (handled bool, _ *Error) {
 		return true, e.delegate(v, depth)
 	case infoOf(t).marshaler:
 		text, err := address(v).(json.Marshaler).MarshalJSON()
-		return true, e.text(text, err, depth)
+		return true, e.foreign(text, err, depth)
 	case infoOf(t).textMarshaler:
 		text, err := address(v).(encoding.TextMarshaler).MarshalText()
 		if err != nil {
@@ -169,11 +169,11 @@ func (e *encoder) string(s string) *Error {
 // delegate writes a value that holds no strings as encoding/json spells it.
 func (e *encoder) delegate(v reflect.Value, depth int) *Error {
 	text, err := json.Marshal(v.Interface())
-	return e.text(text, err, depth)
+	return e.foreign(text, err, depth)
 }
 
-// text writes what another encoder returned.
-func (e *encoder) text(text []byte, failure error, depth int) *Error {
+// foreign writes what another encoder returned.
+func (e *encoder) foreign(text []byte, failure error, depth int) *Error {
 	if failure != nil {
 		return &Error{Err: failure}
 	}

@@ -73,7 +73,7 @@ func (v Value) History() iter.Seq2[Value, Value] {
 				return
 			}
 			end += 1 + element.Len()
-			before = Value{text: frag.Join([]string{text[:end], "]"}), depth: max(before.depth, element.depth+1)}
+			before = Value{text: frag.Concat(text[:end], "]"), depth: max(before.depth, element.depth+1)}
 		}
 	}
 }
@@ -113,22 +113,15 @@ func (c *cursor) key() (name, quoted string, ok bool) {
 // value moves past a value and returns it, with its exact depth.
 func (c *cursor) value() Value {
 	var s skipper
-	var parts []string
-	for c.more() {
-		n, ended := s.skip(c.rest)
-		piece := c.rest[:n]
+	var text frag.Text
+	for ended := false; !ended && c.more(); {
+		var n int
+		if n, ended = s.skip(c.rest); n > 0 {
+			text.Append(c.rest[:n])
+		}
 		c.rest = c.rest[n:]
-		if ended && parts == nil {
-			return Value{text: frag.Of(piece), depth: s.deepest}
-		}
-		if n > 0 {
-			parts = append(parts, piece)
-		}
-		if ended {
-			break
-		}
 	}
-	return Value{text: frag.Join(parts), depth: s.deepest}
+	return Value{text: text, depth: s.deepest}
 }
 
 // skipper finds the end of a value whose text arrives in pieces.

@@ -36,6 +36,9 @@ type Value struct {
 // module, which read back text that was checked when it was written.
 func Trusted(text frag.Text) Value { return Value{text: text, depth: MaxDepth} }
 
+// Fragments is the reverse of Trusted. Other modules use Parts.
+func (v Value) Fragments() frag.Text { return v.text }
+
 // IsZero reports whether v is absent.
 func (v Value) IsZero() bool { return v.text.Len() == 0 }
 

@@ -88,7 +88,7 @@ func (d *drafter) AtHand(addr intern.Addr) (frag.Text, bool) {
 	if number, text := splitAddr(addr); text == payloadText {
 		if e, err := d.event(number); err == nil {
 			if n := e.origin.Value(); n != nil {
-				return frag.Collect(n.Payload().Parts()), true
+				return n.Payload().Fragments(), true
 			}
 		}
 	}
@@ -135,13 +135,13 @@ func (d *drafter) fill(dr *draft, previous *event) {
 	if !n.Meta().IsZero() {
 		meta = n.Meta().String()
 	}
-	e.texts[payloadText] = d.intern(payloadText, frag.Collect(n.Payload().Parts()), d.hints[payloadText])
+	e.texts[payloadText] = d.intern(payloadText, n.Payload().Fragments(), d.hints[payloadText])
 	if result := n.Result(); !result.IsZero() {
 		// A result may repeat its request, such as a state that is handed on.
 		if size := n.Payload().Len(); size >= intern.MinShared && size/2 <= result.Len() {
 			d.hints[resultText] = append(d.hints[resultText], e.addr(payloadText))
 		}
-		e.texts[resultText] = d.intern(resultText, frag.Collect(result.Parts()), d.hints[resultText])
+		e.texts[resultText] = d.intern(resultText, result.Fragments(), d.hints[resultText])
 	}
 	e.texts[detailText] = d.intern(detailText, frag.Of(meta), nil)
 	dr.detail = digestDetail(meta)

@@ -66,6 +66,9 @@ func (r Result) Bytes() []byte { return r.text.Bytes() }
 // Parts yields the text in fragments, without copying it.
 func (r Result) Parts() iter.Seq[string] { return r.text.Parts() }
 
+// Fragments is Parts for the stores in this module.
+func (r Result) Fragments() frag.Text { return r.text.Fragments() }
+
 // Equal reports whether r and other are the same bytes.
 func (r Result) Equal(other Result) bool { return r.text.Equal(other.text) }
 

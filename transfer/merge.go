@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
 
 	"github.com/hashrope/rope/internal/frag"
 	"github.com/hashrope/rope/node"
@@ -194,7 +193,7 @@ func (m *merger) node(ctx context.Context, n *node.Node) (err error) {
 		}
 	}
 	if old == nil {
-		payload := frag.Join(slices.Collect(n.Payload().Parts()))
+		payload := n.Payload().Fragments()
 		size := n.Size() + len(n.Meta().String())
 		m.newBytes, m.heldBytes = m.newBytes+size-payload.CommonPrefix(m.payloads[n.Kind()]), m.heldBytes+size
 		m.ops, m.copied, m.payloads[n.Kind()] = append(m.ops, store.Put{Node: n, Strict: m.opts.Replay}), n.ID(), payload

@@ -116,7 +116,7 @@ func (c container) key(text string) (key string, value int) {
 
 // valueAt returns the value that starts at an offset of canonical text.
 func valueAt(text string, at int) canon.Value {
-	for v := range canon.Trusted(frag.Join([]string{"[", text[at:]})).Elements() {
+	for v := range canon.Trusted(frag.Concat("[", text[at:])).Elements() {
 		return v
 	}
 	return canon.Value{}

@@ -93,4 +93,4 @@ func (t Text) CommonSuffix(u Text, limit int) int {
 }
 
 // Equal reports whether t and u hold the same bytes.
-func (t Text) Equal(u Text) bool { return t.size == u.size && t.CommonPrefix(u) == t.size }
+func (t Text) Equal(u Text) bool { return t.Len() == u.Len() && t.CommonPrefix(u) == t.Len() }

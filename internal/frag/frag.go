@@ -13,14 +13,20 @@ import (
 )
 
 // Text is an immutable string in fragments. The zero Text is empty.
+// It is three words, so that it and a value made of it travel in registers.
 type Text struct {
-	flat  string   // the whole text, when parts is nil
-	parts []string // two or more fragments
+	_    [0]func() // == would compare memory, not text
+	flat string    // the whole text, when many is nil
+	many *fragments
+}
+
+type fragments struct {
+	parts []string // two or more
 	size  int
 }
 
 // Of returns s as a Text.
-func Of(s string) Text { return Text{flat: s, size: len(s)} }
+func Of(s string) Text { return Text{flat: s} }
 
 // Join returns the concatenation of parts. It keeps the slice.
 func Join(parts []string) Text {
@@ -30,41 +36,60 @@ func Join(parts []string) Text {
 	case 1:
 		return Of(parts[0])
 	}
-	size := 0
+	f := &fragments{parts: parts}
 	for _, p := range parts {
-		size += len(p)
+		f.size += len(p)
 	}
-	return Text{parts: parts, size: size}
+	return Text{many: f}
 }
 
-// Collect returns the concatenation of parts, without copying their bytes.
-func Collect(parts iter.Seq[string]) (t Text) {
-	for p := range parts {
-		switch {
-		case t.size == 0:
-			t.flat = p
-		case t.parts == nil:
-			t.flat, t.parts = "", append(make([]string, 0, 4), t.flat, p)
-		default:
-			t.parts = append(t.parts, p)
-		}
-		t.size += len(p)
+// Append adds a fragment to a Text of which there is no copy yet. The first few cost one allocation together.
+func (t *Text) Append(part string) {
+	switch {
+	case t.many != nil:
+	case t.flat == "":
+		t.flat = part
+		return
+	default:
+		few := new(struct {
+			fragments
+			room [3]string
+		})
+		few.parts, few.size = append(few.room[:0], t.flat), len(t.flat)
+		*t = Text{many: &few.fragments}
 	}
+	t.many.parts, t.many.size = append(t.many.parts, part), t.many.size+len(part)
+}
+
+// Concat returns a followed by b.
+func Concat(a, b string) Text {
+	t := Of(a)
+	t.Append(b)
 	return t
 }
 
 // Len returns the length in bytes.
-func (t Text) Len() int { return t.size }
+func (t Text) Len() int {
+	if t.many == nil {
+		return len(t.flat)
+	}
+	return t.many.size
+}
 
 // Count returns the number of fragments.
-func (t Text) Count() int { return max(1, len(t.parts)) }
+func (t Text) Count() int {
+	if t.many == nil {
+		return 1
+	}
+	return len(t.many.parts)
+}
 
 // Part returns fragment i, for i below Count. A fragment may be empty.
 func (t Text) Part(i int) string {
-	if t.parts == nil {
+	if t.many == nil {
 		return t.flat
 	}
-	return t.parts[i]
+	return t.many.parts[i]
 }
 
 // Parts yields the fragments in order.
@@ -80,15 +105,15 @@ func (t Text) Parts() iter.Seq[string] {
 
 // String returns the text in one piece. It copies unless there is one fragment.
 func (t Text) String() string {
-	if t.parts == nil {
+	if t.many == nil {
 		return t.flat
 	}
-	return strings.Join(t.parts, "")
+	return strings.Join(t.many.parts, "")
 }
 
 // Clone returns the text in memory of its own, which keeps nothing else alive.
 func (t Text) Clone() string {
-	if t.parts == nil {
+	if t.many == nil {
 		return strings.Clone(t.flat)
 	}
 	return t.String()

@@ -2,7 +2,6 @@ package frag
 
 import (
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -14,7 +13,14 @@ func scatter(r *rand.Rand, s string) Text {
 		n := r.IntN(len(s) + 1)
 		parts, s = append(parts, s[:n]), s[n:]
 	}
-	return Collect(slices.Values(append(parts, s)))
+	if parts = append(parts, s); r.IntN(2) == 0 {
+		return Join(parts)
+	}
+	var t Text
+	for _, part := range parts {
+		t.Append(part)
+	}
+	return t
 }
 
 func TestFragmentsActLikeOneString(t *testing.T) {

@@ -46,7 +46,7 @@ var seed = maphash.MakeSeed()
 // next returns the history in payload and how it differs from h. The change is
 // nil if payload has no history.
 func (h history) next(payload canon.Value) (history, *change) {
-	next := history{payload: frag.Join(slices.Collect(payload.Parts()))}
+	next := history{payload: payload.Fragments()}
 	same := h.payload.CommonPrefix(next.payload)
 	if h.start > 0 && same >= h.start {
 		next.start = h.start

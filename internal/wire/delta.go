@@ -35,15 +35,13 @@ type delta struct {
 // MinShared is about what it costs to describe a delta.
 const MinShared = 256
 
-func textOf(v canon.Value) frag.Text { return frag.Collect(v.Parts()) }
-
 // closest returns the delta that leaves the least of text to send. Its base is nil if none pays.
 func (b *Bases) closest(text frag.Text) (best delta) {
 	for _, base := range b {
 		if base == nil || min(base.Payload().Len(), text.Len()) < max(MinShared, best.prefix+best.suffix) {
 			continue
 		}
-		old := textOf(base.Payload())
+		old := base.Payload().Fragments()
 		d := delta{base: base, prefix: text.CommonPrefix(old)}
 		d.suffix = text.CommonSuffix(old, min(text.Len(), old.Len())-d.prefix)
 		// What lies between goes in a JSON string, so it must be whole characters.
@@ -71,7 +69,7 @@ const maxFragments = 32
 // apply returns the payload that has middle between the ends of the base, in
 // canonical form. It calls spend before it copies the base's bytes.
 func (d delta) apply(middle string, spend func(bytes int) error) (canon.Value, error) {
-	old := textOf(d.base.Payload())
+	old := d.base.Payload().Fragments()
 	if d.prefix > old.Len() || d.suffix > old.Len()-d.prefix {
 		return canon.Value{}, Invalidf("prefix %d and suffix %d do not fit a base of %d bytes", d.prefix, d.suffix, old.Len())
 	}

@@ -19,7 +19,7 @@ import (
 // AppendNode appends n as a JSON object, with its payload as a delta against one
 // of the bases if that is shorter, and then adds n to them.
 func AppendNode(dst []byte, n *node.Node, bases *Bases) []byte {
-	text := textOf(n.Payload())
+	text := n.Payload().Fragments()
 	d := bases.closest(text)
 	bases.Add(n)
 	dst = appendHead(dst, n)

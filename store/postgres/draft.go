@@ -92,7 +92,7 @@ func (d *drafter) draftAll(added []addition) []*record {
 		r := &record{number: a.number, parent: a.parent, kind: a.node.Kind()}
 		d.at, d.held[r.number], records[i] = r.number, r, r
 		hints := d.hints(a)
-		for which, text := range [...]frag.Text{frag.Collect(a.node.Payload().Parts()), frag.Collect(a.node.Result().Parts())} {
+		for which, text := range [...]frag.Text{a.node.Payload().Fragments(), a.node.Result().Fragments()} {
 			r.ropes[which] = d.encoder.Encode(d, text, hints[which])
 			for name, offset := range r.ropes[which].Pieces() {
 				d.own[name] = intern.Location{Text: r.addr(which), Offset: offset}
