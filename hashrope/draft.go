@@ -1,7 +1,6 @@
 package hashrope
 
 import (
-	"slices"
 	"sync"
 	"weak"
 
@@ -163,7 +162,7 @@ const maxHints = 24
 // gatherHints lists the texts that a node's payload and result probably repeat:
 // the nearest request like it among its ancestors, and all that happened since.
 func (d *drafter) gatherHints(n *node.Node, parent, previous *event) {
-	payload, result := d.hints[payloadText][:0], d.hints[resultText][:0]
+	payload, result := append(d.hints[payloadText][:0], 0), d.hints[resultText][:0]
 	defer func() { d.hints = [...][]intern.Addr{payload, result} }()
 	size := n.Payload().Len()
 	if parent == nil || n.Size() < intern.MinShared {
@@ -174,7 +173,7 @@ func (d *drafter) gatherHints(n *node.Node, parent, previous *event) {
 		return e.kind == node.ModelCall && n.Kind() == node.ModelCall || size/2 <= other && other/16 <= size && e.kind != node.Root
 	}
 	add := func(e *event, which int) {
-		if e.texts[which].Len() >= intern.MinMatch && len(payload) < maxHints {
+		if e.texts[which].Len() >= intern.MinMatch && len(payload) <= maxHints {
 			payload = append(payload, e.addr(which))
 		}
 	}
@@ -182,7 +181,7 @@ func (d *drafter) gatherHints(n *node.Node, parent, previous *event) {
 	for range min(4+size/256, 256) {
 		add(e, resultText)
 		if like(e) {
-			payload, result = slices.Insert(payload, 0, e.addr(payloadText)), append(result, e.addr(resultText))
+			payload[0], result = e.addr(payloadText), append(result, e.addr(resultText))
 			break
 		}
 		if e.texts[payloadText].Len() <= size {

@@ -23,13 +23,31 @@ const (
 	maxAnchors  = 3
 )
 
-// anchors appends the offsets in s at which an anchor or a landmark could start.
-func anchors(offsets []int, s string, mask uint64) []int {
-	var h uint64
-	for i := range len(s) {
-		if h = h<<1 + gear[s[i]]; h&mask == 0 && i+1 >= anchorLen {
-			offsets = append(offsets, i+1-anchorLen)
+// marker finds the places in a text at which an anchor or a landmark could start.
+type marker struct {
+	text string
+	mask uint64
+	end  int    // of what is hashed
+	hash uint64 // its masked bits depend on no more than the last anchorLen bytes
+}
+
+// next returns the first place from an offset on that it has not returned yet, or -1.
+func (m *marker) next(from int) int {
+	h := m.hash
+	for i := max(m.end, from); i < len(m.text); i++ {
+		if h = h<<1 + gear[m.text[i]]; h&m.mask == 0 && i+1-from >= anchorLen {
+			m.end, m.hash = i+1, h
+			return m.end - anchorLen
 		}
+	}
+	return -1
+}
+
+// anchors appends the offsets in s at which an anchor could start.
+func anchors(offsets []int, s string) []int {
+	m := marker{text: s, mask: anchorMask}
+	for at := m.next(0); at >= 0; at = m.next(0) {
+		offsets = append(offsets, at)
 	}
 	return offsets
 }
@@ -42,7 +60,7 @@ func (e *Encoder) seekAnchors(literal string) (found bool) {
 	}
 	var hits []Addr
 	for _, end := range ends {
-		e.offsets = anchors(e.offsets[:0], end, anchorMask)
+		e.offsets = anchors(e.offsets[:0], end)
 		for _, at := range e.offsets {
 			if loc, ok := e.lib.Piece(nameOf(end[at : at+anchorLen])); ok {
 				hits = append(hits, loc.Text)
@@ -98,7 +116,7 @@ func (e *Encoder) anchor(r *Rope, text frag.Text) {
 	for _, s := range slices.Backward(stretches) {
 		from := max(int(s.at), s.end()-anchorReach/4)
 		end := text.Slice(from, s.end())
-		if e.offsets = anchors(e.offsets[:0], end, anchorMask); len(e.offsets) == 0 {
+		if e.offsets = anchors(e.offsets[:0], end); len(e.offsets) == 0 {
 			continue
 		}
 		// The middle one is least likely to be the JSON around a message.

@@ -33,6 +33,9 @@ const MinShared = minPiece
 const (
 	// minSpan is the shortest reference that costs less than its bytes.
 	minSpan = 16
+	// minExtent is the same for an extent, which also makes each reader load another
+	// text. Shorter ones are mostly the JSON around a message, which compresses well.
+	minExtent = 24
 	// manyExtents is the number of extents past which a better base is looked for.
 	manyExtents = 8
 	// A reader has to load the whole literal that an extent points into, so a
@@ -64,14 +67,15 @@ type related struct {
 	rope    *Rope
 	text    frag.Text
 	matched int
+	likely  bool // it is the first hint, or was found in the hints' stead
 }
 
 // NewEncoder returns an Encoder that reads stored text through r.
 func NewEncoder(r *Reader) *Encoder { return &Encoder{reader: r} }
 
 // Encode returns the rope for text, as a draft: see Rope.Settle. hints are the
-// texts that it probably has parts of, likeliest first: the previous request,
-// say, and the results since. Under Library.Piece's rule, they are not going to be
+// texts that it probably has parts of: first its predecessor, or 0 if it has none, and
+// then, say, the results since. Under Library.Piece's rule, they are not going to be
 // trimmed. Whatever cannot be read is not shared, so Encode cannot fail.
 func (e *Encoder) Encode(lib Library, text frag.Text, hints []Addr) *Rope {
 	return e.encodeBest(lib, text, hints, nil)
@@ -93,8 +97,10 @@ func (e *Encoder) encodeBest(lib Library, text frag.Text, hints []Addr, history 
 	}
 	e.lib, e.history = lib, history
 	defer e.release()
-	for _, addr := range hints {
-		e.consider(addr)
+	for i, addr := range hints {
+		if e.consider(addr) && i == 0 {
+			e.related[0].likely = true
+		}
 	}
 	rope := e.encode(text)
 	lost := history != nil && !e.continues(text)
@@ -111,6 +117,7 @@ func (e *Encoder) encodeBest(lib Library, text frag.Text, hints []Addr, history 
 		more = e.consider(lib.Sibling(e.newest)) || more
 	}
 	if more {
+		e.related[0].likely, e.related[hinted].likely = false, true
 		e.related[0], e.related[hinted] = e.related[hinted], e.related[0]
 		if other := e.encode(text); other.cost() < rope.cost() {
 			rope = other
@@ -133,7 +140,7 @@ func (e *Encoder) continues(text frag.Text) bool {
 func (e *Encoder) release() {
 	clear(e.related)
 	e.lib, e.history, e.related, e.newest = nil, nil, e.related[:0], 0
-	e.matcher.reset()
+	e.matcher.reset(0)
 }
 
 // consider adds a text to the related ones, and reports whether it is new to them.
@@ -187,7 +194,7 @@ func (e *Encoder) encode(text frag.Text) *Rope {
 		e.rebase(base.rope, rope.generation-stride(rope.generation))
 	}
 	e.rewrite(func(s span) {
-		if s.len < minSpan {
+		if s.len < minSpan || s.kind == extentSpan && s.len < minExtent {
 			s = span{len: s.len}
 		}
 		e.spans.add(s)
@@ -218,7 +225,7 @@ func (e *Encoder) findMatches(text frag.Text) (middle string, offset int) {
 	if head > 0 {
 		e.matches = append(e.matches, match{len: head, related: best})
 	}
-	e.matcher.reset()
+	e.matcher.reset(len(middle))
 	for i, r := range e.related {
 		from, to := 0, r.text.Len()
 		if i == best {
@@ -226,7 +233,7 @@ func (e *Encoder) findMatches(text frag.Text) (middle string, offset int) {
 		}
 		// Hashing a related text must not cost much more than the new one does.
 		if limit := 4*len(middle) + 1024; len(middle) >= MinMatch && (to-from <= limit || i == 0 && to-from <= 16*limit) {
-			e.matcher.offer(middle, region{text: e.slice(r.text, from, to), related: i, offset: from}, i > 0 || e.history == nil && head+tail < MinShared)
+			e.matcher.offer(middle, region{text: e.slice(r.text, from, to), related: i, offset: from}, !r.likely || e.history == nil && head+tail < MinShared)
 		}
 	}
 	e.matches = e.matcher.find(e.matches, middle, head)

@@ -19,12 +19,8 @@ func (e *Encoder) addPassages(text string, offset int) {
 		e.addUnmatched(text, offset)
 		return
 	}
-	done, next := 0, 0
-	e.offsets = anchors(e.offsets[:0], text, landmarkMask)
-	for _, at := range e.offsets {
-		if at < next {
-			continue
-		}
+	done, next, places := 0, 0, marker{text: text, mask: landmarkMask}
+	for at := places.next(0); at >= 0; at = places.next(next) {
 		name := nameOf(text[at : at+anchorLen])
 		if slices.ContainsFunc(e.landmarks[max(0, len(e.landmarks)-maxPeriod):], func(p piece) bool { return p.name == name }) {
 			continue

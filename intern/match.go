@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math/bits"
 	"slices"
-	"strings"
 
 	"github.com/hashrope/rope/internal/frag"
 )
@@ -41,21 +40,23 @@ type match struct {
 // hit in both directions by comparing bytes. So a long match costs a memory compare.
 type matcher struct {
 	whole   []match // regions that were found in one piece
+	open    Range   // the text, without those of them that lie at its ends
 	regions []region
 	slots   []uint32 // a position among the regions plus 1, or 0
 	shift   int
 }
 
-func (m *matcher) reset() {
+// reset makes ready for a text of n bytes.
+func (m *matcher) reset(n int) {
 	clear(m.regions)
-	m.whole, m.regions = m.whole[:0], m.regions[:0]
+	m.whole, m.regions, m.open = m.whole[:0], m.regions[:0], Range{To: n}
 }
 
 // offer adds a region in which to look for parts of text, unless a few probes
 // settle the matter: that text has nearly all of it in one piece, as a request has
 // the reply before it, or, if it is doubtful, that they have little in common.
 func (m *matcher) offer(text string, r region, doubtful bool) {
-	if len(r.text) < MinMatch {
+	if text = text[m.open.From:m.open.To]; min(len(text), len(r.text)) < MinMatch {
 		return
 	}
 	if shorter := min(len(text), len(r.text)); max(len(text), len(r.text)) <= maxProbed {
@@ -64,8 +65,7 @@ func (m *matcher) offer(text string, r region, doubtful bool) {
 			n := min(probeLen, shorter/2)
 			found, ok := probe(text, r.text, (shorter-n)*quarter/4, n)
 			if ok && found.len >= MinMatch && len(r.text)-found.len < max(2*MinMatch, len(r.text)/16) {
-				found.related, found.off = r.related, r.offset+found.off
-				m.whole = append(m.whole, found)
+				m.addWhole(match{m.open.From + found.at, found.len, r.related, r.offset + found.off})
 				return
 			}
 			if ok && found.len >= min(2*MinMatch, shorter*3/4) {
@@ -83,19 +83,38 @@ func (m *matcher) offer(text string, r region, doubtful bool) {
 	m.regions = append(m.regions, r)
 }
 
+func (m *matcher) addWhole(w match) {
+	switch m.whole = append(m.whole, w); {
+	case w.at-m.open.From < MinMatch:
+		m.open.From = w.at + w.len
+	case m.open.To-(w.at+w.len) < MinMatch:
+		m.open.To = w.at
+	}
+}
+
 // probe looks for n bytes of the shorter text in the longer one, and grows the match.
 func probe(text, other string, from, n int) (found match, ok bool) {
 	at, off := from, from
 	if len(text) < len(other) {
-		off = strings.Index(other, text[at:at+n])
+		off = indexNear(other, text[at:at+n], from)
 	} else {
-		at = strings.Index(text, other[off:off+n])
+		at = indexNear(text, other[off:off+n], from)
 	}
 	if at < 0 || off < 0 {
 		return found, false
 	}
 	back := frag.Suffix(text[:at], other[:off])
 	return match{at: at - back, off: off - back, len: back + frag.Prefix(text[at:], other[off:])}, true
+}
+
+// indexNear finds a needle that stands at an offset in a shorter text. If s has most of
+// that text, the needle is not much earlier in s, so the search starts there.
+func indexNear(s, needle string, offset int) int {
+	start := max(0, offset-2*MinMatch)
+	if i := frag.Index(s[start:], needle); i >= 0 {
+		return start + i
+	}
+	return frag.Index(s[:start+len(needle)-1], needle)
 }
 
 func (m *matcher) size() int {

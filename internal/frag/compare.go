@@ -13,7 +13,7 @@ const (
 )
 
 // Word returns the 8 bytes of s at an offset, in little-endian order.
-func Word(s string, at int) uint64 { return binary.LittleEndian.Uint64(Bytes(s[at : at+8])) }
+func Word(s string, at int) uint64 { return binary.LittleEndian.Uint64([]byte(s[at : at+8])) }
 
 // Prefix returns the length of the longest common prefix of a and b.
 func Prefix(a, b string) int {

@@ -56,3 +56,20 @@ func TestNextQuote(t *testing.T) {
 		}
 	}
 }
+
+func TestIndex(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 3))
+	text := func(n int) string {
+		b := make([]byte, n)
+		for i := range b {
+			b[i] = "aaab\x00\xff"[r.IntN(6)]
+		}
+		return string(b)
+	}
+	for range 20000 {
+		s, needle := text(r.IntN(80)), text(1+r.IntN(5))
+		if got, want := Index(s, needle), strings.Index(s, needle); got != want {
+			t.Fatalf("Index(%q, %q) = %d, want %d", s, needle, got, want)
+		}
+	}
+}
