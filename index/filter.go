@@ -40,11 +40,11 @@ func (f filter) addLayer(l *Layer) {
 	if f == nil {
 		return
 	}
-	for slot := range l.nodes {
+	for slot := range l.nodes.all(false) {
 		f.add(slot)
 	}
-	for name := range l.pieces {
-		f.add(uint64(name))
+	for name := range l.pieces.all(false) {
+		f.add(name)
 	}
 	l.sorted.Scan(func(key string, v value) bool {
 		if key[0] == ledgerKey && !v.deleted {

@@ -2,8 +2,6 @@ package index
 
 import (
 	"encoding/binary"
-	"iter"
-	"maps"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -20,11 +18,11 @@ import (
 // deletes a key. A Layer is for one goroutine at a time.
 type Layer struct {
 	// The keys that every put touches are kept without pointers or order.
-	nodes  map[uint64]Node
-	pieces map[intern.Name]intern.Location
-	runs   map[uint64]Run
-	// children has one new child of a node. Any others, and those removed, are in sorted.
-	children map[uint64]uint64
+	nodes  table[Node]
+	pieces table[intern.Location]
+	runs   table[Run]
+	// children has one new child of a node, or 0. Any others, and those removed, are in sorted.
+	children table[uint64]
 	sorted   btree.Map[string, value]
 	// Work is the cost of applying the layer's events again, in bytes of text.
 	Work int
@@ -37,28 +35,19 @@ type value struct {
 }
 
 // NewLayer returns an empty layer.
-func NewLayer() *Layer {
-	return &Layer{nodes: map[uint64]Node{}, pieces: map[intern.Name]intern.Location{}, runs: map[uint64]Run{}, children: map[uint64]uint64{}}
-}
+func NewLayer() *Layer { return new(Layer) }
 
-// Len returns the number of keys changed.
+// Len returns about the number of keys changed, and 0 only if there is none.
 func (l *Layer) Len() int {
-	return len(l.nodes) + len(l.pieces) + len(l.runs) + len(l.children) + l.sorted.Len()
+	return l.nodes.len() + l.pieces.len() + l.runs.len() + l.children.len() + l.sorted.Len()
 }
 
 // Reset empties the layer for reuse.
 func (l *Layer) Reset() {
-	if n := l.Len(); n == 0 {
-		l.Work = 0
-		return
-	} else if n > 512 { // clearing a map costs its greatest size, each time
-		*l = *NewLayer()
-		return
-	}
-	clear(l.nodes)
-	clear(l.pieces)
-	clear(l.runs)
-	clear(l.children)
+	l.nodes.reset()
+	l.pieces.reset()
+	l.runs.reset()
+	l.children.reset()
 	l.sorted.Clear()
 	l.Work = 0
 }
@@ -74,11 +63,13 @@ func (l *Layer) Take(newer *Layer) {
 }
 
 func (l *Layer) merge(newer *Layer) {
-	maps.Copy(l.nodes, newer.nodes)
-	maps.Copy(l.pieces, newer.pieces)
-	maps.Copy(l.runs, newer.runs)
-	for parent, child := range newer.children {
-		l.SetChild(parent, child, true)
+	l.nodes.merge(&newer.nodes)
+	l.pieces.merge(&newer.pieces)
+	l.runs.merge(&newer.runs)
+	for parent, child := range newer.children.all(false) {
+		if child != 0 {
+			l.SetChild(parent, child, true)
+		}
 	}
 	newer.sorted.Scan(func(k string, v value) bool {
 		if k[0] == familyKey && k[tagAt] == childTag {
@@ -110,7 +101,7 @@ func (l *Layer) change(key string, v value) {
 func slotOf(id node.ID) uint64 { return binary.BigEndian.Uint64(id[:]) }
 
 // SetSlot sets the node that answers for all ids that start like this one. See View.Slot.
-func (l *Layer) SetSlot(id node.ID, n Node) { l.nodes[slotOf(id)] = n }
+func (l *Layer) SetSlot(id node.ID, n Node) { *l.nodes.at(slotOf(id)) = n }
 
 // SetOverflow sets a node whose slot another one has.
 func (l *Layer) SetOverflow(id node.ID, n Node) {
@@ -118,19 +109,19 @@ func (l *Layer) SetOverflow(id node.ID, n Node) {
 }
 
 // SetPiece sets where a piece is stored.
-func (l *Layer) SetPiece(name intern.Name, at intern.Location) { l.pieces[name] = at }
+func (l *Layer) SetPiece(name intern.Name, at intern.Location) { *l.pieces.at(uint64(name)) = at }
 
 // SetRun sets the state of the run whose root is this event.
-func (l *Layer) SetRun(root uint64, r Run) { l.runs[root] = r }
+func (l *Layer) SetRun(root uint64, r Run) { *l.runs.at(root) = r }
 
 // SetChild adds or removes a child of a node. One that was removed is never added again.
 func (l *Layer) SetChild(parent, child uint64, present bool) {
-	switch known := l.children[parent]; {
-	case present && (known == 0 || known == child):
-		l.children[parent] = child
+	switch known := l.children.at(parent); {
+	case present && (*known == 0 || *known == child):
+		*known = child
 		return
-	case known == child:
-		delete(l.children, parent)
+	case *known == child:
+		*known = 0
 	}
 	l.set(relativeKey(parent, childTag, child), nil, present)
 }
@@ -213,39 +204,28 @@ func (l *Layer) each(sorted bool, yield func(key, value []byte) bool) {
 			emit(frag.Bytes(others.Key()), frag.Bytes(others.Value().data), !others.Value().deleted)
 		}
 	}
-	for parent, child := range entries(l.children, sorted) {
-		k = appendRelativeKey(k[:0], parent, childTag, child)
-		othersUpTo(k)
-		emit(k, nil, true)
+	for parent, child := range l.children.all(sorted) {
+		if child != 0 {
+			k = appendRelativeKey(k[:0], parent, childTag, child)
+			othersUpTo(k)
+			emit(k, nil, true)
+		}
 	}
 	othersUpTo([]byte{nodeKey})
-	for slot, n := range entries(l.nodes, sorted) {
+	for slot, n := range l.nodes.all(sorted) {
 		k, v = appendHashedKey(k[:0], nodeKey, slot), n.appendTo(v[:0])
 		emit(k, v, n != Node{})
 	}
 	othersUpTo([]byte{pieceKey})
-	for name, at := range entries(l.pieces, sorted) {
-		k, v = appendHashedKey(k[:0], pieceKey, uint64(name)), appendLocation(v[:0], at)
+	for name, at := range l.pieces.all(sorted) {
+		k, v = appendHashedKey(k[:0], pieceKey, name), appendLocation(v[:0], at)
 		emit(k, v, at != intern.Location{})
 	}
-	for root, r := range entries(l.runs, sorted) {
+	for root, r := range l.runs.all(sorted) {
 		k, v = appendNumber(append(k[:0], runKey), root), r.appendTo(v[:0])
 		emit(k, v, r != Run{})
 	}
 	othersUpTo([]byte{0xff})
-}
-
-func entries[K ~uint64, V any](m map[K]V, sorted bool) iter.Seq2[K, V] {
-	if !sorted {
-		return maps.All(m)
-	}
-	return func(yield func(K, V) bool) {
-		keys := slices.AppendSeq(make([]K, 0, len(m)), maps.Keys(m))
-		slices.Sort(keys)
-		for i := 0; i < len(keys) && yield(keys[i], m[keys[i]]); {
-			i++
-		}
-	}
 }
 
 // writeTo puts the layer in a batch, in key order, which spares Pebble most of its own sort.

@@ -22,7 +22,7 @@ import (
 // emptyAt, which can spare it a second visit to Pebble; others pass 0.
 func (v *View) Slot(id node.ID, emptyAt uint64) (Node, error) {
 	slot := slotOf(id)
-	if n, ok := inLayers(v, func(l *Layer) (Node, bool) { n, ok := l.nodes[slot]; return n, ok }); ok || !v.filter.mayHave(slot) {
+	if n, ok := inLayers(v, func(l *Layer) (Node, bool) { return l.nodes.get(slot) }); ok || !v.filter.mayHave(slot) {
 		return n, nil
 	}
 	return inPebble(v, appendHashedKey(v.key[:0], nodeKey, slot), emptyAt+1, decodeNode)
@@ -52,7 +52,7 @@ func (v *View) Slots(lo, hi node.ID, limit int) ([]Node, error) {
 		if l == nil {
 			continue
 		}
-		for slot, n := range l.nodes {
+		for slot, n := range l.nodes.all(false) {
 			if from <= slot && slot <= to {
 				found[slot] = n
 			}
@@ -91,7 +91,7 @@ func (v *View) Slots(lo, hi node.ID, limit int) ([]Node, error) {
 
 // Piece returns where the newest piece with a name is stored, or the zero Location.
 func (v *View) Piece(name intern.Name) (intern.Location, error) {
-	if at, ok := inLayers(v, func(l *Layer) (intern.Location, bool) { at, ok := l.pieces[name]; return at, ok }); ok || !v.filter.mayHave(uint64(name)) {
+	if at, ok := inLayers(v, func(l *Layer) (intern.Location, bool) { return l.pieces.get(uint64(name)) }); ok || !v.filter.mayHave(uint64(name)) {
 		return at, nil
 	}
 	return inPebble(v, appendHashedKey(v.key[:0], pieceKey, uint64(name)), 1, decodeLocation)
@@ -99,7 +99,7 @@ func (v *View) Piece(name intern.Name) (intern.Location, error) {
 
 // Run returns the state of the run whose root is this event.
 func (v *View) Run(root uint64) (Run, error) {
-	if r, ok := inLayers(v, func(l *Layer) (Run, bool) { r, ok := l.runs[root]; return r, ok }); ok {
+	if r, ok := inLayers(v, func(l *Layer) (Run, bool) { return l.runs.get(root) }); ok {
 		return r, nil
 	}
 	return inPebble(v, appendNumber(append(v.key[:0], runKey), root), root, decodeRun)

@@ -193,8 +193,10 @@ func (v *View) collect(entries []entry, from, to string, limit int) (_ []entry, 
 			sources++
 		}
 		// Family keys are read a whole family at a time.
-		if parent := numberAt(from, 1); from[0] == familyKey && l.children[parent] != 0 {
-			entries, sources = append(entries, entry{key: relativeKey(parent, childTag, l.children[parent])}), sources+1
+		if parent := numberAt(from, 1); from[0] == familyKey {
+			if child, _ := l.children.get(parent); child != 0 {
+				entries, sources = append(entries, entry{key: relativeKey(parent, childTag, child)}), sources+1
+			}
 		}
 	}
 	v.ix.mu.RUnlock()
