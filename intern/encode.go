@@ -183,7 +183,7 @@ func (e *Encoder) encode(text frag.Text) *Rope {
 			break
 		}
 		if r := &e.related[m.related]; r == base {
-			e.spans.add(span{kind: copySpan, source: r.addr, off: int32(m.off), len: int32(m.len)})
+			e.spans.add(span{origin: origin{copySpan, int32(m.off), r.addr}, len: int32(m.len)})
 		} else {
 			e.addExtents(r.addr, r.rope, m.off, m.off+m.len, 0)
 		}

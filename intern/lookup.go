@@ -50,5 +50,5 @@ func (e *Encoder) confirm(name Name, text string, r Range) (s span, from int, ok
 		return s, 0, false
 	}
 	e.newest = max(e.newest, loc.Text)
-	return span{kind: extentSpan, source: loc.Text, off: int32(loc.Offset - back), len: int32(back + ahead)}, r.From - back, true
+	return span{origin: origin{extentSpan, int32(loc.Offset - back), loc.Text}, len: int32(back + ahead)}, r.From - back, true
 }

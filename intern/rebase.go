@@ -22,7 +22,7 @@ func seenFrom(addr Addr, rope *Rope, s span) span {
 	case s.kind == holeSpan, s.kind == literalSpan && !rope.lends(int(s.len)):
 		return span{len: s.len}
 	case s.kind == literalSpan:
-		return span{kind: extentSpan, source: addr, off: s.at, len: s.len}
+		return span{origin: origin{extentSpan, s.at, addr}, len: s.len}
 	}
 	return s
 }

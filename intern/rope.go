@@ -53,12 +53,17 @@ const (
 	holeSpan // trimmed away
 )
 
+// span has its fields in two parts, since the compiler keeps no struct of five in registers.
 type span struct {
-	source Addr  // of a copy or an extent
-	off    int32 // in the source's text, or in the rope's own literal
-	at     int32 // in this text
-	len    int32
+	origin
+	at  int32 // in this text
+	len int32
+}
+
+type origin struct {
 	kind   spanKind
+	off    int32 // in the source's text, or in the rope's own literal
+	source Addr  // of a copy or an extent
 }
 
 func (s span) end() int { return int(s.at + s.len) }

@@ -31,29 +31,44 @@ func NextQuote(s string, from int) int {
 	}
 }
 
-// lanes times a byte is a word with that byte in each of its eight lanes.
-const lanes = 0x0101010101010101
-
 // equalBytes sets the top bit of each byte of word that is c.
-func equalBytes(word uint64, c byte) uint64 { return zeroBytes(word ^ lanes*uint64(c)) }
-
-func zeroBytes(word uint64) uint64 {
-	const low = 0x7f * lanes
-	return ^(word&low + low | word | low)
+func equalBytes(word uint64, c byte) uint64 {
+	const low = 0x7f7f7f7f7f7f7f7f
+	x := word ^ 0x0101010101010101*uint64(c)
+	return ^(x&low + low | x | low)
 }
 
-// Index is strings.Index for a needle, never empty, of a few dozen bytes in prose or JSON, where
-// any one byte is too common to search for. It tests both ends at eight places at once.
+// commonness ranks the bytes of prose, code and JSON. Those of other scripts come often where they come at all.
+var commonness = func() (rank [256]uint8) {
+	for i, c := range []byte(`qzjx{}[]()9876543-.kv21wb0yfg_,:pmhudcl\rsnioate" `) {
+		rank[c] = uint8(1 + i)
+	}
+	for c := 0xc0; c < len(rank); c++ {
+		rank[c] = 255
+	}
+	return rank
+}()
+
+// Index is strings.Index for a short needle that is not empty. That searches for
+// the first byte, which is usually a common one; this, for the rarest.
 func Index(s, needle string) int {
-	last, at := len(needle)-1, 0
-	head, tail := lanes*uint64(needle[0]), lanes*uint64(needle[last])
-	for ; at+last+8 <= len(s); at += 8 {
-		for hits := zeroBytes((Word(s, at) ^ head) | (Word(s, at+last) ^ tail)); hits != 0; hits &= hits - 1 {
-			if i := at + bits.TrailingZeros64(hits)/8; s[i:i+len(needle)] == needle {
-				return i
-			}
+	rarest, least := 0, commonness[needle[0]]
+	for i := range len(needle) {
+		if rank := commonness[needle[i]]; rank < least {
+			rarest, least = i, rank
 		}
 	}
+	at := 0
+	for misses := 0; at+len(needle) <= len(s) && misses < 8+at/16; misses, at = misses+1, at+1 {
+		i := strings.IndexByte(s[at+rarest:len(s)-len(needle)+rarest+1], needle[rarest])
+		if i < 0 {
+			return -1
+		}
+		if at += i; s[at:at+len(needle)] == needle {
+			return at
+		}
+	}
+	// Here it is not rare.
 	if i := strings.Index(s[at:], needle); i >= 0 {
 		return at + i
 	}
