@@ -90,10 +90,12 @@ func (a *applier) run(e *event) (index.Run, error) {
 	return run, err
 }
 
-func (a *applier) applyNode(e *event, f *facts) error {
-	p, err := a.find(e.id, f.emptyAt)
-	if err != nil {
-		return err
+func (a *applier) applyNode(e *event, f *facts) (err error) {
+	var p place
+	if !f.vacant {
+		if p, err = a.find(e.id, 0); err != nil {
+			return err
+		}
 	}
 	if p.event != nil {
 		return badEventf(e.number, "node %s is already stored, by event %d", e.id, p.Event)

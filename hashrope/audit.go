@@ -7,7 +7,6 @@ import (
 
 	"github.com/hashrope/rope/canon"
 	"github.com/hashrope/rope/index"
-	"github.com/hashrope/rope/intern"
 	"github.com/hashrope/rope/node"
 	"github.com/hashrope/rope/seal"
 	"github.com/hashrope/rope/segment"
@@ -49,12 +48,11 @@ type lostEvent struct {
 // startAudit opens a store's files for reading, however damaged they are.
 func startAudit(dir string, opts Options) (*audit, error) {
 	opts.ReadOnly = true
-	s, err := newStore(dir, opts)
+	// Each text is read once, and each event by all that share it.
+	s, err := newStoreWith(dir, opts, textShare+locationShare, eventShare)
 	if err != nil {
 		return nil, err
 	}
-	// Each text is read once, and each event by all that share it.
-	s.events, s.texts = newEventCache(s.opts.cache(textShare+locationShare)), intern.NewReader(s.opts.cache(eventShare))
 	a := &audit{s: s, byPlace: map[segment.Place]*fault{}, lost: map[uint64]*lostEvent{}, lostRefs: map[string]bool{}}
 	if err := a.open(); err != nil {
 		a.close()

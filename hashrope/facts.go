@@ -12,13 +12,13 @@ import (
 // facts is what applying an event takes from its texts. A writer has it at hand;
 // recovery works it out from the log, on all cores.
 type facts struct {
-	sealed  seal.Event
-	leaf    seal.Leaf
-	parent  node.ID
-	label   string // of a root
-	detail  string
-	pieces  []namedPiece
-	emptyAt uint64 // as for index.View.Slot
+	sealed seal.Event
+	leaf   seal.Leaf
+	parent node.ID
+	label  string // of a root
+	detail string
+	pieces []namedPiece
+	vacant bool // the slot of a new node is known to be empty
 }
 
 type namedPiece struct {

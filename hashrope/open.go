@@ -59,6 +59,11 @@ func (s *Store) abandon(cause error) error {
 }
 
 func newStore(dir string, opts Options) (*Store, error) {
+	return newStoreWith(dir, opts, eventShare, textShare)
+}
+
+// newStoreWith is newStore with other shares of the cache for events and for texts.
+func newStoreWith(dir string, opts Options, events, texts int) (*Store, error) {
 	opts, err := opts.withDefaults()
 	if err != nil {
 		return nil, err
@@ -68,8 +73,8 @@ func newStore(dir string, opts Options) (*Store, error) {
 	}
 	s := &Store{
 		dir: filepath.Clean(dir), opts: opts,
-		events:      newEventCache(opts.cache(eventShare)),
-		texts:       intern.NewReader(opts.cache(textShare)),
+		events:      newEventCache(opts.cache(events)),
+		texts:       intern.NewReader(opts.cache(texts)),
 		maintenance: semaphore.NewWeighted(1), writers: semaphore.NewWeighted(allWriters),
 		closing: make(chan struct{}),
 	}

@@ -48,11 +48,10 @@ type txn struct {
 	next    int // the first draft that is not inserted yet
 	op      int // the place in the batch of the operation being executed
 	emptyAt uint64
-	// The last two lookups, since the rules ask about a node and its parent before inserting.
-	found [2]struct {
-		id node.ID
-		place
-	}
+	// The rules ask about a node and its parent before inserting it, and in a chain the
+	// parent has just been inserted. So these are kept until the next event.
+	vacant node.ID // whose slot is empty
+	found  place
 }
 
 var _ store.LedgerTx = (*txn)(nil)
@@ -72,8 +71,7 @@ func (t *txn) begin(s *Store, mark *index.Mark, newer, older *batch) {
 func (t *txn) end() {
 	t.close()
 	t.reset()
-	t.base, t.drafts = reader{}, nil
-	clear(t.found[:])
+	t.base, t.drafts, t.vacant, t.found = reader{}, nil, node.ID{}, place{}
 }
 
 // original is what Salvage carries over beside an operation.
@@ -114,19 +112,20 @@ func (t *txn) execute(ops []store.Op, drafts []draft, originals []original) erro
 }
 
 func (t *txn) lookup(id node.ID) (place, error) {
-	for i := range t.found {
-		if f := &t.found[i]; f.event != nil && f.id == id {
-			return f.place, nil
-		}
+	if t.found.event != nil && t.found.event.id == id {
+		return t.found, nil
 	}
 	var emptyAt uint64
 	if t.emptyAt > 0 && id == t.drafts[t.next].node.ID() {
 		emptyAt = t.emptyAt
 	}
 	p, err := t.find(id, emptyAt)
-	if p.event != nil && err == nil {
-		t.found[1] = t.found[0]
-		t.found[0].id, t.found[0].place = id, p
+	switch {
+	case err != nil:
+	case p.event != nil:
+		t.found = p
+	case !p.taken:
+		t.vacant = id
 	}
 	return p, err
 }
@@ -137,7 +136,7 @@ func (t *txn) commit(e *event, f *facts, result node.Digest, detail [32]byte) er
 	f.seal(e, result, detail)
 	e.check, f.pieces = leafCheck(f.leaf), piecesOf(e)
 	t.events, t.bytes = t.unwritten[0], t.bytes+e.footprint()
-	clear(t.found[:])
+	t.vacant, t.found = node.ID{}, place{}
 	return t.apply(e, f)
 }
 
@@ -220,10 +219,11 @@ func (t *txn) Insert(n *node.Node) error {
 	for _, rope := range e.texts {
 		rope.Settle(t.finalAddr)
 	}
-	f := facts{parent: n.Parent(), label: n.Label(), detail: n.Meta().String(), emptyAt: dr.emptyAt}
-	switch err := t.commit(e, &f, n.Result().Digest(), dr.detail); {
-	case err != nil:
+	f := facts{parent: n.Parent(), label: n.Label(), detail: n.Meta().String(), vacant: t.vacant == e.id}
+	if err := t.commit(e, &f, n.Result().Digest(), dr.detail); err != nil {
 		return err
+	}
+	switch t.found = (place{Node: index.Node{Event: number}, event: e}); {
 	case !drafted:
 		return t.frameNewest()
 	case dr.chunk != nil:
