@@ -70,7 +70,7 @@ const (
 	// share a sync; smaller ones leave less to do after the input ends.
 	batchSize = 2 << 20
 	// maxInFlight bounds what is parsed but not committed.
-	maxInFlight = 16 << 20
+	maxInFlight = 8 << 20
 	// maxBatchWait is how long a batch waits to be filled by a slow input.
 	maxBatchWait = 250 * time.Millisecond
 )
