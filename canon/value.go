@@ -10,12 +10,12 @@
 package canon
 
 import (
-	"encoding/json"
 	"io"
 	"iter"
 	"slices"
 
 	"github.com/hashrope/rope/internal/frag"
+	"github.com/hashrope/rope/internal/unmarshal"
 )
 
 const (
@@ -83,12 +83,12 @@ func (v *Value) UnmarshalJSON(text []byte) (err error) {
 	return err
 }
 
-// Decode reverses the wrapper and decodes the outcome with encoding/json.
+// Decode reverses the wrapper and decodes the outcome as encoding/json does.
 func (v Value) Decode(into any) error {
 	if v.IsZero() {
 		return ErrAbsent
 	}
-	return json.Unmarshal(Unwrap(v), into)
+	return unmarshal.JSON(Unwrap(v), into)
 }
 
 // Type is the type of a JSON value.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashrope/rope/canon"
 	"github.com/hashrope/rope/internal/frag"
+	"github.com/hashrope/rope/internal/unmarshal"
 )
 
 // Meta is a node's metadata: a JSON object outside the id and the run seal, in
@@ -38,6 +39,9 @@ func ParseMeta(text []byte) (Meta, error) {
 	}
 	return metaOf(normalized), nil
 }
+
+// TrustedMeta returns normalized text as a Meta without checking it. It is for this module.
+func TrustedMeta(text frag.Text) Meta { return metaOf(text.String()) }
 
 // MarshalMeta encodes v, which must give an object, with encoding/json. A nil map gives {}.
 func MarshalMeta(v any) (Meta, error) {
@@ -84,8 +88,8 @@ func (m Meta) Fields() iter.Seq2[string, json.RawMessage] {
 	}
 }
 
-// Decode decodes the object with encoding/json.
-func (m Meta) Decode(into any) error { return json.Unmarshal([]byte(m.String()), into) }
+// Decode decodes the object as encoding/json does.
+func (m Meta) Decode(into any) error { return unmarshal.JSON([]byte(m.String()), into) }
 
 // Pruned reports whether m has "pruned": true, which marks a subtree for collection.
 func (m Meta) Pruned() bool {

@@ -46,10 +46,10 @@ func New(spec Spec) (*Node, error) {
 	case spec.Payload.Type() != canon.TypeObject:
 		return nil, fmt.Errorf("a payload must be a JSON object, found %s", spec.Payload.Type())
 	}
-	n, err := Node{
+	n, err := (&Node{
 		parent: spec.Parent, kind: spec.Kind, attempt: spec.Attempt,
 		payload: spec.Payload, result: spec.Result, meta: spec.Meta,
-	}.withinLimit()
+	}).withinLimit()
 	if err != nil {
 		return nil, err
 	}
@@ -75,15 +75,15 @@ func Restore(id, parent ID, kind Kind, attempt uint64, payload, result, meta fra
 		id: id, parent: parent, kind: kind, attempt: attempt,
 		payload: canon.Trusted(payload),
 		result:  Result{text: canon.Trusted(result)},
-		meta:    metaOf(meta.String()),
+		meta:    TrustedMeta(meta),
 	}
 }
 
-func (n Node) withinLimit() (*Node, error) {
+func (n *Node) withinLimit() (*Node, error) {
 	if size := n.Size() + len(n.meta.text); size > canon.MaxSize {
 		return nil, fmt.Errorf("%s of %d bytes is %w", n.kind, size, canon.TooLarge(canon.MaxSize))
 	}
-	return &n, nil
+	return n, nil
 }
 
 // ID returns the node's id.

@@ -1,6 +1,7 @@
 package node_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -112,6 +113,15 @@ func TestResultsKeepAnyJSON(t *testing.T) {
 	var back struct{ Score float64 }
 	if err := r.Decode(&back); err != nil || back.Score != 0.5 || r.String() != `{"score":0.5,"text":"<b>"}` {
 		t.Errorf("got %s, %v, %v", r, back, err)
+	}
+	nested := func(depth int) json.RawMessage {
+		return json.RawMessage(strings.Repeat("[", depth) + strings.Repeat("]", depth))
+	}
+	must(node.MarshalResult(nested(canon.MaxDepth)))
+	for _, v := range []json.RawMessage{nested(canon.MaxDepth + 1), []byte("\"\xff\""), []byte("{")} {
+		if _, err := node.MarshalResult(v); err == nil {
+			t.Errorf("%.20q was accepted", v)
+		}
 	}
 }
 

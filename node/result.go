@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
+	"unicode/utf8"
 
 	"github.com/hashrope/rope/canon"
 	"github.com/hashrope/rope/internal/frag"
+	"github.com/hashrope/rope/internal/unmarshal"
 )
 
 // Result is what a call returned: any JSON text, kept byte for byte, because its
@@ -38,6 +40,10 @@ func MarshalResult(v any) (Result, error) {
 	text, err := marshalJSON(v)
 	if err != nil {
 		return Result{}, fmt.Errorf("result: %w", err)
+	}
+	// The syntax is encoding/json's, so only a long text can be past a limit.
+	if len(text) <= 2*canon.MaxDepth && utf8.Valid(text) {
+		return ResultOf(canon.Trusted(frag.Of(frag.Freeze(text)))), nil
 	}
 	return ParseResult(text)
 }
@@ -75,12 +81,12 @@ func (r Result) Equal(other Result) bool { return r.text.Equal(other.text) }
 // MarshalJSON returns the text, or null if r is absent.
 func (r Result) MarshalJSON() ([]byte, error) { return r.text.MarshalJSON() }
 
-// Decode decodes the text with encoding/json. It does not reverse canon's wrapper.
+// Decode decodes the text as encoding/json does. It does not reverse canon's wrapper.
 func (r Result) Decode(into any) error {
 	if r.IsZero() {
 		return fmt.Errorf("result: %w", canon.ErrAbsent)
 	}
-	return json.Unmarshal(r.Bytes(), into)
+	return unmarshal.JSON(r.Bytes(), into)
 }
 
 // Digest returns the result digest, or zero if r is absent.
