@@ -156,8 +156,7 @@ func (a *applier) applyMeta(e *event, meta string) error {
 }
 
 func marksPruned(meta string) bool {
-	return strings.Contains(meta, `"pruned":true`) &&
-		node.Restore(node.ID{}, node.ID{}, 0, 0, frag.Text{}, frag.Text{}, frag.Of(meta)).Meta().Pruned()
+	return strings.Contains(meta, `"pruned":true`) && node.TrustedMeta(frag.Of(meta)).Pruned()
 }
 
 func (a *applier) setPruned(number uint64, pruned bool) error {

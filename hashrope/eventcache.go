@@ -11,14 +11,16 @@ import (
 // choose a set, and the rest are its tag there. A hand goes round the sets to make
 // room, and spares an event that was read since it last passed (the CLOCK policy).
 type eventCache struct {
-	sets  []eventSet
-	shift int
+	// The sets are made a page at a time, so a small store or a short visit costs little memory.
+	pages []atomic.Pointer[[]eventSet]
+	shift int // there are 2^shift sets
 	// huge is the last event that was too large for the budget. It stays until the next add.
 	huge atomic.Pointer[event]
 	era  atomic.Uint64 // how often it has been cleared
 
-	mu                 sync.Mutex // for all changes but the read bits
-	used, budget, hand int
+	mu           sync.Mutex // for all changes but the read bits
+	used, budget int
+	hand         uint64
 }
 
 // eventSet fills one cache line. A tag is only a hint, since it and its event do not change at once.
@@ -31,16 +33,25 @@ type eventSet struct {
 // setBytes is the budget for each set. It leaves sets of the smallest events half empty, so few are full.
 const setBytes = 1 << 10
 
-// maxSets bounds what is allocated at once for a budget that stands for no limit.
-const maxSets = 1 << 22
+const (
+	// maxSets bounds the sets of a budget that stands for no limit.
+	maxSets = 1 << 22
+	// pageSets makes a page so large that Go aligns it, and so each set, with the cache lines.
+	pageSets = 1 << 10
+)
 
 func newEventCache(budget int) *eventCache {
 	shift := bits.Len(uint(min(budget/setBytes, maxSets))|1) - 1
-	return &eventCache{sets: make([]eventSet, 1<<shift), shift: shift, budget: budget - 64<<shift}
+	return &eventCache{pages: make([]atomic.Pointer[[]eventSet], max(1, 1<<shift/pageSets)), shift: shift, budget: budget - 64<<shift}
 }
 
+// locate returns the set of an event, or nil if that is not made yet.
 func (c *eventCache) locate(number uint64) (set *eventSet, tag uint32) {
-	return &c.sets[number&uint64(len(c.sets)-1)], uint32(number >> c.shift)
+	at := number & (1<<c.shift - 1)
+	if page := c.pages[at/pageSets].Load(); page != nil {
+		set = &(*page)[at%pageSets]
+	}
+	return set, uint32(number >> c.shift)
 }
 
 // get returns an event, or nil.
@@ -59,7 +70,7 @@ func (c *eventCache) get(number uint64) *event {
 }
 
 func (s *eventSet) find(tag uint32, number uint64) (int, *event) {
-	for i := range s.tags {
+	for i := 0; s != nil && i < len(s.tags); i++ {
 		if s.tags[i].Load() == tag {
 			if e := s.events[i].Load(); e != nil && e.number == number {
 				return i, e
@@ -90,8 +101,14 @@ func (c *eventCache) addFrom(era uint64, events []*event) {
 		if _, old := set.find(tag, e.number); old != nil {
 			continue
 		}
+		if set == nil {
+			c.pages[e.number&(1<<c.shift-1)/pageSets].Store(new(make([]eventSet, min(1<<c.shift, pageSets))))
+			set, _ = c.locate(e.number)
+		}
 		for ; c.used+size > c.budget; c.hand++ {
-			c.sweep(&c.sets[c.hand&(len(c.sets)-1)])
+			if passed, _ := c.locate(c.hand); passed != nil {
+				c.sweep(passed)
+			}
 		}
 		i := set.vacancy()
 		for ; i < 0; i = set.vacancy() {
@@ -133,11 +150,8 @@ func (c *eventCache) clear() {
 	defer c.mu.Unlock()
 	c.era.Add(1)
 	c.huge.Store(nil)
-	for i := 0; c.used > 0; i++ {
-		for j := range c.sets[i].events {
-			if slot := &c.sets[i].events[j]; slot.Load() != nil {
-				c.used -= slot.Swap(nil).cost
-			}
-		}
+	for i := range c.pages {
+		c.pages[i].Store(nil)
 	}
+	c.used = 0
 }

@@ -31,9 +31,10 @@ func TestTheEventCacheKeepsItsBudgetAndWhatIsRead(t *testing.T) {
 			t.Fatalf("event %d of %d bytes is not there just after it was added", number, size)
 		}
 		held := 0
-		for i := range c.sets {
-			for j := range c.sets[i].events {
-				if e := c.sets[i].events[j].Load(); e != nil {
+		for i := range uint64(1) << c.shift {
+			set, _ := c.locate(i)
+			for j := 0; set != nil && j < len(set.events); j++ {
+				if e := set.events[j].Load(); e != nil {
 					held += e.footprint()
 				}
 			}

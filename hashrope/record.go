@@ -151,10 +151,15 @@ func (e *event) fromRecord(r *record, time *int64) (err error) {
 	if *time += int64(r.time); !e.erased {
 		e.time = *time
 	}
+	ropes := make([]intern.Rope, min(len(r.ropes[0]), 1)+min(len(r.ropes[1]), 1)+min(len(r.ropes[2]), 1))
 	for i, b := range &r.ropes {
-		if e.texts[i], err = intern.Decode(b, e.addr(i)); err != nil {
+		if len(b) == 0 {
+			continue
+		}
+		if e.texts[i], err = intern.DecodeInto(&ropes[0], b, e.addr(i)); err != nil {
 			return err
 		}
+		ropes = ropes[1:]
 	}
 	if !e.wellFormed() {
 		return errRecord
@@ -201,9 +206,11 @@ func decodeFrame(f segment.Frame) ([]*event, error) {
 	}
 	for _, e := range events {
 		// Each gets its own copy, so that a cached event keeps no more alive than it counts.
+		own := strings.Clone(text[:e.literalLen()])
+		text = text[len(own):]
 		for _, rope := range e.texts {
-			rope.SetLiteral(strings.Clone(text[:rope.LiteralLen()]))
-			text = text[rope.LiteralLen():]
+			rope.SetLiteral(own[:rope.LiteralLen()])
+			own = own[rope.LiteralLen():]
 		}
 	}
 	return events, nil

@@ -70,8 +70,13 @@ func Decode(b []byte, self Addr) (*Rope, error) {
 	if len(b) == 0 {
 		return nil, nil
 	}
+	return DecodeInto(new(Rope), b, self)
+}
+
+// DecodeInto is Decode into a zero Rope of the caller's, for a text that is not empty.
+func DecodeInto(r *Rope, b []byte, self Addr) (*Rope, error) {
 	in := numbers{b: b}
-	r := &Rope{generation: uint32(in.next(math.MaxUint32))}
+	r.generation = uint32(in.next(math.MaxUint32))
 	var base Addr
 	if r.generation > 0 {
 		base = self - Addr(in.next(uint64(self-1)))
