@@ -179,3 +179,26 @@ func TestListForks(t *testing.T) {
 		t.Errorf("the trunk changed to %s and %s", before, trunk.Value())
 	}
 }
+
+func TestMembersOfAnySpelling(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		doc := rapid.MapOfN(texts, documents(true), 0, 4).Draw(t, "object")
+		text := " " + spell(t, doc)
+		got := map[string]any{}
+		for key, value := range canon.Members(text) {
+			if !strings.Contains(text, value) || value != strings.TrimSpace(value) {
+				t.Fatalf("%q has no member spelled %q", text, value)
+			}
+			got[key] = json.RawMessage(value)
+		}
+		if got, want := must(canon.MarshalWrapped(got)), must(canon.Wrap([]byte(text))); !got.Equal(want) {
+			t.Fatalf("got %s, want %s", got, want)
+		}
+		count := 0
+		for range canon.Members(damage(t, text)) { // wrong answers are allowed, but no panic and no loop
+			if count++; count > len(text) {
+				t.Fatal("it does not end")
+			}
+		}
+	})
+}

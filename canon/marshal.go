@@ -76,9 +76,13 @@ func (e *encoder) dispatch(v reflect.Value, depth int) *Error {
 	if !v.IsValid() {
 		return e.null()
 	}
-	// The exception is an unexported struct that is embedded under a name.
-	if v.CanInterface() {
-		if handled, err := e.special(v, depth); handled {
+	var info *typeInfo
+	if t := v.Type(); t.Kind() == reflect.Struct || t.PkgPath() != "" { // no other type has methods
+		info = infoOf(t)
+	}
+	// An unexported struct that is embedded under a name does not lend its methods.
+	if info != nil && v.CanInterface() {
+		if handled, err := e.special(v, info, depth); handled {
 			return err
 		}
 	}
@@ -102,7 +106,8 @@ func (e *encoder) dispatch(v reflect.Value, depth int) *Error {
 	case k == reflect.Map:
 		return e.mapping(v, depth+1)
 	case k == reflect.Struct:
-		return e.object(structEntries(v), depth+1)
+		var few [8]entry
+		return e.object(info.appendEntries(few[:0], v), depth+1)
 	default:
 		return &Error{Err: &json.UnsupportedTypeError{Type: v.Type()}}
 	}
@@ -110,10 +115,8 @@ func (e *encoder) dispatch(v reflect.Value, depth int) *Error {
 }
 
 // special writes v if its type has an encoding of its own.
-func (e *encoder) special(v reflect.Value, depth int) (handled bool, _ *Error) {
+func (e *encoder) special(v reflect.Value, info *typeInfo, depth int) (handled bool, _ *Error) {
 	switch t := v.Type(); {
-	case t.PkgPath() == "" && t.Kind() != reflect.Struct: // it cannot have methods
-		return false, nil
 	case t == valueType:
 		if value, _ := reflect.TypeAssert[Value](v); !value.IsZero() {
 			return true, e.splice(value, depth)
@@ -124,10 +127,10 @@ func (e *encoder) special(v reflect.Value, depth int) (handled bool, _ *Error) {
 		return true, e.splice(list.Value(), depth)
 	case t == numberType:
 		return true, e.delegate(v, depth)
-	case infoOf(t).marshaler:
+	case info.marshaler:
 		text, err := address(v).(json.Marshaler).MarshalJSON()
 		return true, e.foreign(text, err, depth)
-	case infoOf(t).textMarshaler:
+	case info.textMarshaler:
 		text, err := address(v).(encoding.TextMarshaler).MarshalText()
 		if err != nil {
 			return true, &Error{Err: err}

@@ -2,6 +2,7 @@ package canon
 
 import (
 	"iter"
+	"strings"
 
 	"github.com/hashrope/rope/internal/frag"
 )
@@ -74,6 +75,29 @@ func (v Value) History() iter.Seq2[Value, Value] {
 			}
 			end += 1 + element.Len()
 			before = Value{text: frag.Concat(text[:end], "]"), depth: max(before.depth, element.depth+1)}
+		}
+	}
+}
+
+// Members is Fields for any text that has passed Valid, such as a result. It yields
+// the members in the order written, repeated keys too, each value as it is spelled.
+func Members(text string) iter.Seq2[string, string] {
+	return func(yield func(key, value string) bool) {
+		rest := strings.TrimSpace(text)
+		next := func() string { // what follows the punctuation that rest starts with
+			n, _ := new(skipper).skip(rest[1:])
+			item := rest[1 : 1+n]
+			rest = rest[1+n:]
+			return strings.TrimSpace(item)
+		}
+		for more := strings.HasPrefix(rest, "{"); more; more = strings.HasPrefix(rest, ",") {
+			quoted := next()
+			if strings.Contains(quoted, `\`) {
+				quoted, _ = Normalize(frag.Bytes(quoted))
+			}
+			if key, ok := unquote(quoted); !ok || rest == "" || !yield(key, next()) {
+				return
+			}
 		}
 	}
 }

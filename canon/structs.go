@@ -108,11 +108,11 @@ func isScalar(t reflect.Type) bool {
 	return t.Kind() == reflect.String || reflect.Bool <= t.Kind() && t.Kind() <= reflect.Float64
 }
 
-// structEntries returns the fields of v that are written, in key order.
-func structEntries(v reflect.Value) []entry {
-	fields := infoOf(v.Type()).fields
-	entries := make([]entry, 0, len(fields))
-	for _, f := range fields {
+// appendEntries appends the fields of v that are written, in key order.
+func (t *typeInfo) appendEntries(entries []entry, v reflect.Value) []entry {
+	entries = slices.Grow(entries, len(t.fields))
+	for i := range t.fields {
+		f := &t.fields[i]
 		value, err := v.FieldByIndexErr(f.index) // fails behind a nil embedded pointer
 		if err != nil || f.omitEmpty && isEmpty(value) || f.omitZero && isZero(value) {
 			continue

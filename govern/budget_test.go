@@ -68,10 +68,13 @@ func TestUsage(t *testing.T) {
 		`{"input_tokens":200,"output_tokens":100,"cache_read_input_tokens":800}`:                                   "[steps:1 tokens:1100 usd:0.00234]",
 		`{"prompt_tokens":1000,"completion_tokens":100,"cache_read_input_tokens":800}`:                             "[steps:1 tokens:1100 usd:0.00234]",
 		`{"input_tokens":100,"output_tokens":100,"cache_read_input_tokens":800,"cache_creation_input_tokens":100}`: "[steps:1 tokens:1100 usd:0.002415]",
+		`{ "input_tokens" : 10, "output_tokens" : 100,	"input\u005ftokens" : 1000 }`:                               "[steps:1 tokens:1100 usd:0.0045]",
 		// What cannot be read is charged as estimated: 29 bytes in, and 50 tokens out.
-		`{"input_tokens":-5,"output_tokens":100}`: "[steps:1 tokens:60 usd:0.00078]",
-		`{"input_tokens":0,"output_tokens":0}`:    "[steps:1 tokens:60 usd:0.00078]",
-		`null`:                                    "[steps:1 tokens:60 usd:0.00078]",
+		`{"input_tokens":-5,"output_tokens":100}`:  "[steps:1 tokens:60 usd:0.00078]",
+		`{"input_tokens":0,"output_tokens":0}`:     "[steps:1 tokens:60 usd:0.00078]",
+		`{"input_tokens":"5","output_tokens":100}`: "[steps:1 tokens:60 usd:0.00078]",
+		`[{"input_tokens":5}]`:                     "[steps:1 tokens:60 usd:0.00078]",
+		`null`:                                     "[steps:1 tokens:60 usd:0.00078]",
 	} {
 		s := memory.New()
 		run := open(s, govern.Options{Prices: prices}, "usd=1,tokens=5000")

@@ -132,6 +132,13 @@ func (r *Run) prepare(parent node.ID, c Call, op Operation) (p prepared, err err
 // Option adjusts a call.
 type Option func(*Call)
 
+func (c Call) with(opts []Option) Call {
+	for _, opt := range opts {
+		opt(&c)
+	}
+	return c
+}
+
 // Attempt sets Call.Attempt.
 func Attempt(n uint64) Option { return func(c *Call) { c.Attempt = n } }
 
@@ -162,8 +169,8 @@ func Action[T any](ctx context.Context, run *Run, name string, args any, opts ..
 }
 
 func typed[T any](ctx context.Context, run *Run, c Call, call func(context.Context) (T, error), opts []Option) (result T, _ error) {
-	for _, opt := range opts {
-		opt(&c)
+	if len(opts) > 0 {
+		c = c.with(opts)
 	}
 	var op Operation
 	if call != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashrope/rope/arbiter"
 	"github.com/hashrope/rope/canon"
+	"github.com/hashrope/rope/internal/frag"
 	"github.com/hashrope/rope/node"
 )
 
@@ -39,7 +40,7 @@ type facts struct {
 
 var leaseLostMeta = patch(keyLease, map[string]string{"status": "lost"})
 
-// meta writes what every step has by hand, since reflection would double the cost of a step.
+// meta writes what every step has by hand and in normal form, since reflection would double the cost of a step.
 func (f facts) meta() node.Meta {
 	b := append(make([]byte, 0, 256), '{')
 	if f.called {
@@ -47,7 +48,7 @@ func (f facts) meta() node.Meta {
 	}
 	b = append(f.created.UTC().Truncate(time.Microsecond).AppendFormat(append(b, `"created_at":"`...), time.RFC3339Nano), '"')
 	if f.called {
-		b = seconds(f.duration).AppendTo(append(b, `,"duration_s":`...))
+		b = strconv.AppendFloat(append(b, `,"duration_s":`...), float64(f.duration.Microseconds())/1e6, 'f', -1, 64)
 	}
 	if u := f.usage; u != nil {
 		b = append(b, `,"usage":{`...)
@@ -58,7 +59,7 @@ func (f facts) meta() node.Meta {
 		}
 		b[len(b)-1] = '}'
 	}
-	meta := mustMeta(node.ParseMeta(append(b, '}')))
+	meta := node.TrustedMeta(frag.Of(string(append(b, '}'))))
 	if len(f.overEstimate) > 0 {
 		meta = meta.Patch(patch(keyOverEstimate, numbers(f.overEstimate)))
 	}

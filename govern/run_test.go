@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/hashrope/rope/arbiter"
 	"github.com/hashrope/rope/canon"
@@ -139,4 +140,23 @@ func TestBadCalls(t *testing.T) {
 	}
 	equal(t, run.Cursor(), run.Root())
 	equal(t, balances(s), "")
+}
+
+func TestAStepsMetadataIsInNormalForm(t *testing.T) {
+	for took, want := range map[time.Duration]string{
+		0: "0", 999: "0", time.Microsecond: "0.000001", 1500 * time.Millisecond: "1.5", 1000*time.Hour + 1001: "3600000.000001",
+	} {
+		now := time.Date(2027, 1, 2, 3, 4, 5, 600, time.FixedZone("", 3600))
+		one := func(*govern.Metered) (arbiter.Amount, error) { return arbiter.MustParse("0.50"), nil }
+		run := open(memory.New(), govern.Options{
+			Clock:  func() time.Time { return now },
+			Meters: []govern.Meter{{Name: `é"\`, Charge: one}, {Name: "A/<", Charge: one}},
+		}, "")
+		meta := must(run.Do(ctx, govern.Call{Kind: node.ModelCall, Input: object{}}, func(context.Context) (govern.Outcome, error) {
+			now = now.Add(took)
+			return govern.Outcome{Result: must(node.MarshalResult(1)), Usage: &govern.Usage{Input: 4, CacheRead: 2, CacheWrite: 1}}, nil
+		})).Node.Meta()
+		equal(t, meta, must(node.ParseMeta([]byte(meta.String()))))
+		contains(t, meta.String(), `"duration_s":`+want+`,`)
+	}
 }

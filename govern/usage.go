@@ -24,62 +24,59 @@ type Usage struct {
 // Completions or Responses, or of Anthropic's Messages. It reports false if that
 // is malformed or counts no tokens.
 func ParseUsage(text []byte) (Usage, bool) {
-	v, _ := canon.Wrap(text)
-	return usageOf(v)
+	if canon.Valid(text) != nil {
+		return Usage{}, false
+	}
+	return usageOf(frag.Freeze(text))
 }
 
 // UsageOf is ParseUsage of the "usage" in a result.
-func UsageOf(result node.Result) (Usage, bool) {
-	text := result.String()
-	if !strings.Contains(text, `"usage"`) {
-		return Usage{}, false
+func UsageOf(result node.Result) (Usage, bool) { return usageOf(member(result.String(), "usage")) }
+
+// member returns the last value under a key in JSON text, or "".
+func member(object, key string) (found string) {
+	for name, value := range canon.Members(object) {
+		if name == key {
+			found = value
+		}
 	}
-	whole, _ := canon.Wrap(frag.Bytes(text))
-	v, _ := whole.Get("usage")
-	return usageOf(v)
+	return found
 }
 
-// usageOf takes the greater where a gateway gives a number in two spellings.
-func usageOf(object canon.Value) (u Usage, ok bool) {
+// usageOf takes the greater where a gateway gives a number twice, or in two spellings.
+func usageOf(object string) (u Usage, ok bool) {
 	ok = true
-	count := func(v canon.Value) uint64 {
-		switch text := v.String(); v.Type() {
-		case canon.TypeNone, canon.TypeNull:
-			return 0
-		case canon.TypeObject: // some spell 12 as 12.0
-			text = strings.TrimSuffix(string(canon.Unwrap(v)), ".0")
-			fallthrough
-		default:
-			n, err := strconv.ParseUint(text, 10, 60)
-			ok = ok && err == nil
-			return n
+	raise := func(count *uint64, text string) {
+		if text != "" && text != "null" {
+			n, err := strconv.ParseUint(strings.TrimSuffix(text, ".0"), 10, 60) // some spell 12 as 12.0
+			*count, ok = max(*count, n), ok && err == nil
 		}
 	}
-	var prompt uint64
-	for key, v := range object.Fields() {
+	var prompt, read, written uint64
+	for key, value := range canon.Members(object) {
 		switch key {
 		case "input_tokens":
-			u.Input += count(v)
+			raise(&u.Input, value)
 		case "prompt_tokens":
-			prompt = count(v)
+			raise(&prompt, value)
 		case "output_tokens", "completion_tokens":
-			u.Output = max(u.Output, count(v))
+			raise(&u.Output, value)
 		// Anthropic counts cached tokens beside the input.
 		case "cache_read_input_tokens":
-			u.Input, u.CacheRead = u.Input+count(v), max(u.CacheRead, count(v))
+			raise(&read, value)
 		case "cache_creation_input_tokens":
-			u.Input, u.CacheWrite = u.Input+count(v), max(u.CacheWrite, count(v))
+			raise(&written, value)
 		// OpenAI counts them within it, as Usage does.
 		case "input_tokens_details", "prompt_tokens_details":
-			cached, _ := v.Get("cached_tokens")
-			u.CacheRead = max(u.CacheRead, count(cached))
+			raise(&u.CacheRead, member(value, "cached_tokens"))
 		case "cache_read_tokens":
-			u.CacheRead = max(u.CacheRead, count(v))
+			raise(&u.CacheRead, value)
 		case "cache_write_tokens":
-			u.CacheWrite = max(u.CacheWrite, count(v))
+			raise(&u.CacheWrite, value)
 		}
 	}
-	if u.Input = max(u.Input, prompt); !ok || u.Input == 0 && u.Output == 0 {
+	u.Input, u.CacheRead, u.CacheWrite = max(u.Input+read+written, prompt), max(u.CacheRead, read), max(u.CacheWrite, written)
+	if !ok || u.Input == 0 && u.Output == 0 {
 		return Usage{}, false
 	}
 	return u, true

@@ -93,4 +93,9 @@ func (t Text) CommonSuffix(u Text, limit int) int {
 }
 
 // Equal reports whether t and u hold the same bytes.
-func (t Text) Equal(u Text) bool { return t.Len() == u.Len() && t.CommonPrefix(u) == t.Len() }
+func (t Text) Equal(u Text) bool {
+	if t.many == nil && u.many == nil {
+		return t.flat == u.flat
+	}
+	return t.Len() == u.Len() && t.CommonPrefix(u) == t.Len()
+}

@@ -95,14 +95,14 @@ func (s *Store) Apply(ctx context.Context, ops ...store.Op) (store.Receipt, erro
 		return store.Receipt{}, err
 	}
 	t := tx{s: s, ledger: ledgerTx{ledgerView: ledgerView{s.ledger}}}
-	var receipt store.Receipt
+	t.undo = t.room[:0]
 	for _, op := range ops {
-		if err := store.Execute(&t, op, &receipt); err != nil {
+		if err := store.Execute(&t, op, &t.receipt); err != nil {
 			t.rollBack()
 			return store.Receipt{}, err
 		}
 	}
-	return receipt, nil
+	return t.receipt, nil
 }
 
 // Put implements store.Store.

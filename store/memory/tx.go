@@ -11,10 +11,12 @@ import (
 
 // tx changes the store in place, under its write lock, and notes how to undo each change.
 type tx struct {
-	s      *Store
-	undo   []func()
-	ledger ledgerTx
-	now    time.Time // zero until it is asked for
+	s       *Store
+	receipt store.Receipt
+	undo    []func()
+	room    [2]func() // for the first of undo
+	ledger  ledgerTx
+	now     time.Time // zero until it is asked for
 }
 
 var _ store.LedgerTx = (*tx)(nil)
