@@ -77,7 +77,7 @@ func (ix *Index) each(sorted bool, yield func(key, value []byte) bool) error {
 	ix.flushing.Lock()
 	defer ix.flushing.Unlock()
 	if ix.stored == 0 && ix.frozen == nil {
-		ix.open.each(sorted, yield)
+		ix.open.each(allKinds, sorted, yield)
 		return nil
 	}
 	if ix.flush(); ix.db == nil {

@@ -182,6 +182,14 @@ func (g *guardFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File,
 	return g.FS.Create(name, category)
 }
 
+// stage creates a file that is only in memory, for Pebble to copy and then remove.
+func (g *guardFS) stage(name string) (vfs.File, error) {
+	return g.FS.Create(name, vfs.WriteCategoryUnspecified)
+}
+
+// Link fails, so that Pebble copies instead.
+func (g *guardFS) Link(string, string) error { return errors.ErrUnsupported }
+
 func (g *guardFS) Open(name string, _ ...vfs.OpenOption) (vfs.File, error) {
 	if g.inMemory(name) {
 		return g.FS.Open(name)

@@ -2,8 +2,8 @@
 // pieces by name, and the running seals. It holds nothing that the log does not,
 // and only event numbers, never file offsets, so rewriting a segment leaves it valid.
 //
-// Changes gather in a Layer in memory, and go to Pebble in large sorted batches,
-// each with its Mark. Pebble has no write-ahead log here: after a crash the caller
+// Changes gather in a Layer in memory, and go to Pebble as sorted tables,
+// each time with a Mark. Pebble has no write-ahead log here: after a crash the caller
 // applies the events after the mark again.
 package index
 
@@ -173,45 +173,6 @@ func (ix *Index) Flush() error {
 	defer ix.flushing.Unlock()
 	ix.flush()
 	return ix.Err()
-}
-
-func (ix *Index) flush() {
-	ix.mu.Lock()
-	if ix.mode == ReadOnly || ix.frozen != nil || ix.open.Len() == 0 && ix.stored == ix.mark.Log.Size || ix.fs.damage() != nil {
-		ix.mu.Unlock()
-		return
-	}
-	layer, mark := ix.open, ix.mark
-	ix.open, ix.frozen = NewLayer(), layer
-	ix.mu.Unlock()
-
-	ix.filter.addLayer(layer)
-	if ix.db == nil {
-		db, err := pebble.Open(ix.dir, ix.pebbleOptions())
-		if ix.db = db; err != nil {
-			ix.fs.setDamage(err)
-			return
-		}
-	}
-	batch := ix.db.NewBatchWithSize(24 * layer.Len())
-	err := errors.Join(layer.writeTo(batch), batch.Set([]byte{markKey}, mark.appendTo(nil), nil))
-	if err == nil {
-		err = commit(ix.db, batch)
-	}
-	if err != nil {
-		ix.fs.setDamage(err) // the layer stays frozen, and visible
-		return
-	}
-	ix.mu.Lock()
-	ix.frozen, ix.stored = nil, mark.Log.Size
-	ix.mu.Unlock()
-}
-
-func commit(db *pebble.DB, batch *pebble.Batch) error {
-	if err := errors.Join(batch.Commit(pebble.NoSync), batch.Close()); err != nil {
-		return err
-	}
-	return db.Flush()
 }
 
 // Err returns ErrDamaged once Pebble has met damage, or else the first write to

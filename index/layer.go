@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/cockroachdb/pebble/v2"
 	"github.com/tidwall/btree"
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -183,60 +182,59 @@ var tracesKey = key(deadKey, Traces)
 // SetFate records the fate of a dropped event.
 func (l *Layer) SetFate(event uint64, f Fate) { l.set(key(deadKey, event), []byte{byte(f)}, f != Gone) }
 
-// each yields the layer's keys, in order if asked, each with its value, which is nil for a
-// deleted key. They are valid until the next is yielded.
-func (l *Layer) each(sorted bool, yield func(key, value []byte) bool) {
+// each yields some kinds of the layer's keys, in order if asked, each with its value,
+// which is nil for a deleted key. They are valid until the next is yielded.
+func (l *Layer) each(some kinds, sorted bool, yield func(key, value []byte) bool) {
 	var k, v []byte
 	more := true
-	emit := func(key, value []byte, present bool) bool {
+	emit := func(key, value []byte, present bool) {
 		if !present {
 			value = nil
 		} else if value == nil {
 			value = []byte{}
 		}
 		more = more && yield(key, value)
-		return more
 	}
 	others := l.sorted.Iter()
-	rest := others.First()
+	rest := others.Seek(string([]byte{some.from}))
 	othersUpTo := func(end []byte) {
 		for ; rest && others.Key() < string(end); rest = others.Next() {
 			emit(frag.Bytes(others.Key()), frag.Bytes(others.Value().data), !others.Value().deleted)
 		}
 	}
-	for parent, child := range l.children.all(sorted) {
-		if child != 0 {
-			k = appendRelativeKey(k[:0], parent, childTag, child)
-			othersUpTo(k)
-			emit(k, nil, true)
+	// reach reports whether a kind is wanted, and if so yields all that comes before it.
+	reach := func(kind byte) bool {
+		if some.has(kind) {
+			othersUpTo([]byte{kind})
+		}
+		return some.has(kind)
+	}
+	if reach(familyKey) {
+		for parent, child := range l.children.all(sorted) {
+			if child != 0 {
+				k = appendRelativeKey(k[:0], parent, childTag, child)
+				othersUpTo(k)
+				emit(k, nil, true)
+			}
 		}
 	}
-	othersUpTo([]byte{nodeKey})
-	for slot, n := range l.nodes.all(sorted) {
-		k, v = appendHashedKey(k[:0], nodeKey, slot), n.appendTo(v[:0])
-		emit(k, v, n != Node{})
-	}
-	othersUpTo([]byte{pieceKey})
-	for name, at := range l.pieces.all(sorted) {
-		k, v = appendHashedKey(k[:0], pieceKey, name), appendLocation(v[:0], at)
-		emit(k, v, at != intern.Location{})
-	}
-	for root, r := range l.runs.all(sorted) {
-		k, v = appendNumber(append(k[:0], runKey), root), r.appendTo(v[:0])
-		emit(k, v, r != Run{})
-	}
-	othersUpTo([]byte{0xff})
-}
-
-// writeTo puts the layer in a batch, in key order, which spares Pebble most of its own sort.
-func (l *Layer) writeTo(b *pebble.Batch) (err error) {
-	l.each(true, func(key, value []byte) bool {
-		if value == nil {
-			err = b.Delete(key, nil)
-		} else {
-			err = b.Set(key, value, nil)
+	if reach(nodeKey) {
+		for slot, n := range l.nodes.all(sorted) {
+			k, v = appendHashedKey(k[:0], nodeKey, slot), n.appendTo(v[:0])
+			emit(k, v, n != Node{})
 		}
-		return err == nil
-	})
-	return err
+	}
+	if reach(pieceKey) {
+		for name, at := range l.pieces.all(sorted) {
+			k, v = appendHashedKey(k[:0], pieceKey, name), appendLocation(v[:0], at)
+			emit(k, v, at != intern.Location{})
+		}
+	}
+	if reach(runKey) {
+		for root, r := range l.runs.all(sorted) {
+			k, v = appendNumber(append(k[:0], runKey), root), r.appendTo(v[:0])
+			emit(k, v, r != Run{})
+		}
+	}
+	othersUpTo([]byte{some.to})
 }

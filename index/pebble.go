@@ -64,7 +64,7 @@ func (ix *Index) pebbleOptions() *pebble.Options {
 		ReadOnly:           ix.mode == ReadOnly,
 		DisableWAL:         true,
 		CacheSize:          ix.opts.CacheBytes,
-		// Our batches are larger than this, so Pebble sorts each and skips the memtable.
+		// Only a Rewrite makes batches, and those are so large that they skip the memtable.
 		MemTableSize:          256 << 10,
 		L0StopWritesThreshold: math.MaxInt32,
 		// The filter keeps most lookups out of Pebble, so a few more levels cost less than merging them would.

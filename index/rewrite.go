@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"github.com/cockroachdb/pebble/v2"
+
 	"github.com/hashrope/rope/disk"
 )
 
@@ -46,7 +48,7 @@ func (ix *Index) copyTo(dst *Index) error {
 				err = batch.Set(it.Key(), it.Value(), nil)
 			}
 		}
-		err = errors.Join(err, commit(dst.db, batch), dst.Err())
+		err = errors.Join(err, batch.Commit(pebble.NoSync), batch.Close(), dst.db.Flush(), dst.Err())
 	}
 	return errors.Join(err, ix.classify(it.Close()))
 }

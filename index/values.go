@@ -28,7 +28,7 @@ type Run struct {
 }
 
 // Mark is the watermark: how much of which log the index describes. It is stored
-// in the same batch as what it describes, so it is true of any state that Pebble opens.
+// in the same step as what it describes, so it is true of any state that Pebble opens.
 type Mark struct {
 	Store    [16]byte
 	Log      seal.Frontier // its Size is the number of events
