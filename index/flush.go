@@ -48,44 +48,82 @@ func (k kinds) has(kind byte) bool { return k.from <= kind && kind < k.to }
 // ingest gives Pebble a layer and its mark as finished tables, which it adds all at
 // once. That takes a third of the time of a batch, which it would sort and copy again.
 func (ix *Index) ingest(layer *Layer, mark *Mark) error {
-	// A small layer stays in one table. Pebble might never merge small ones that overlap nothing.
-	parts := []kinds{allKinds}
+	// A small layer stays in one table: Pebble might never merge small ones that overlap nothing.
+	stagers := []stager{{kinds: allKinds}}
 	if layer.Len() >= ix.opts.FlushKeys/16 {
-		parts = []kinds{{0, familyKey}, {familyKey, familyKey + 1}, {familyKey + 1, pieceKey}, {pieceKey, allKinds.to}}
+		stagers = []stager{
+			// The families of new nodes come after all others, and so need never be written again.
+			{kinds: kinds{0, familyKey + 1}, cuts: []string{key(familyKey), key(familyKey, ix.stored+1)}},
+			{kinds: kinds{familyKey + 1, pieceKey}},
+			{kinds: kinds{pieceKey, allKinds.to}},
+		}
 	}
 	opts := ix.pebbleOptions()
 	opts.EnsureDefaults()
-	format := opts.MakeWriterOptions(0, ix.db.TableFormat())
-	names := make([]string, len(parts))
-	var writers errgroup.Group
-	for i, part := range parts {
-		names[i] = fmt.Sprint("staged-", i)
-		writers.Go(func() error {
-			f, err := ix.fs.stage(names[i])
-			if err != nil {
-				return err
-			}
-			return writeTable(sstable.NewWriter(objstorageprovider.NewFileWritable(f), format), layer, part, mark)
-		})
+	var running errgroup.Group
+	for i := range stagers {
+		s := &stagers[i]
+		s.fs, s.format = ix.fs, opts.MakeWriterOptions(0, ix.db.TableFormat())
+		running.Go(func() error { return s.write(layer, mark) })
 	}
-	if err := writers.Wait(); err != nil {
+	if err := running.Wait(); err != nil {
 		return err
+	}
+	var names []string
+	for _, s := range stagers {
+		names = append(names, s.names...)
 	}
 	return ix.db.Ingest(context.Background(), names)
 }
 
-func writeTable(w *sstable.Writer, layer *Layer, part kinds, mark *Mark) (err error) {
-	put := func(key, value []byte) bool {
-		if value == nil {
-			err = w.Delete(key)
-		} else {
-			err = w.Set(key, value)
-		}
-		return err == nil
+// stager writes some kinds of a layer's keys to tables in memory.
+type stager struct {
+	kinds
+	cuts   []string // the keys still to come at which a new table starts
+	fs     *guardFS
+	format sstable.WriterOptions
+
+	table *sstable.Writer // nil until it has a key
+	names []string
+	err   error
+}
+
+func (s *stager) write(layer *Layer, mark *Mark) error {
+	layer.each(kinds{s.from, min(s.to, markKey)}, true, s.put)
+	if s.has(markKey) && s.put([]byte{markKey}, mark.appendTo(nil)) {
+		layer.each(kinds{markKey + 1, s.to}, true, s.put)
 	}
-	layer.each(kinds{part.from, min(part.to, markKey)}, true, put)
-	if err == nil && part.has(markKey) && put([]byte{markKey}, mark.appendTo(nil)) {
-		layer.each(kinds{markKey + 1, part.to}, true, put)
+	s.endTable()
+	return s.err
+}
+
+func (s *stager) put(key, value []byte) bool {
+	for ; len(s.cuts) > 0 && string(key) >= s.cuts[0]; s.cuts = s.cuts[1:] {
+		s.endTable()
 	}
-	return errors.Join(err, w.Close())
+	if s.table == nil && s.err == nil {
+		s.startTable()
+	}
+	switch {
+	case s.err != nil:
+	case value == nil:
+		s.err = s.table.Delete(key)
+	default:
+		s.err = s.table.Set(key, value)
+	}
+	return s.err == nil
+}
+
+func (s *stager) startTable() {
+	name := fmt.Sprintf("staged-%d-%d", s.from, len(s.names))
+	f, err := s.fs.stage(name)
+	if s.err = err; err == nil {
+		s.table, s.names = sstable.NewWriter(objstorageprovider.NewFileWritable(f), s.format), append(s.names, name)
+	}
+}
+
+func (s *stager) endTable() {
+	if s.table != nil {
+		s.table, s.err = nil, errors.Join(s.err, s.table.Close())
+	}
 }
