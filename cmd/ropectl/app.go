@@ -91,6 +91,12 @@ Exit status: 0 fine, 1 a check found damage or a difference, 2 the command faile
 			root.AddCommand(cmd)
 		}
 	}
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"}) // it has just been added
+	help.Args = func(_ *cobra.Command, topic []string) error {
+		_, _, err := root.Find(topic) // cobra's own help takes an unknown verb for a success
+		return err
+	}
 	guardFlags(root)
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd.Flags().Changed("store") && a.storeFlag == "" {
