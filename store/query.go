@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -25,6 +26,27 @@ func Seal(ctx context.Context, r Reader, top node.ID) (node.Digest, error) {
 		chain.Append(n.ID(), n.Parent(), n.Kind(), n.Result().Digest())
 	}
 	return chain.Digest, nil
+}
+
+// Outline returns the ids of the subtree under top in walk order, or ErrNotFound.
+// It reads no payload, and asks for each node's children unless r is an Outliner.
+func Outline(ctx context.Context, r Reader, top node.ID) (ids []node.ID, _ error) {
+	if o, ok := r.(Outliner); ok {
+		return o.Outline(ctx, top)
+	}
+	if stored, err := r.Exists(ctx, top); err != nil || !stored {
+		return nil, cmp.Or(err, NodeNotFound(top))
+	}
+	for pending := []node.ID{top}; len(pending) > 0; {
+		last := len(pending) - 1
+		children, err := r.Children(ctx, pending[last])
+		if err != nil {
+			return nil, err
+		}
+		ids, pending = append(ids, pending[last]), append(pending[:last], children...)
+		slices.Reverse(pending[last:])
+	}
+	return ids, nil
 }
 
 // Runs yields the runs whose labels start with prefix, in the order of Roots.

@@ -91,3 +91,10 @@ type Sealer interface {
 	// Seal returns the run seal of the subtree under top, or ErrNotFound.
 	Seal(ctx context.Context, top node.ID) (node.Digest, error)
 }
+
+// Outliner is a store that can list a subtree in one request. Outline works on any
+// Reader, and uses an Outliner where there is one.
+type Outliner interface {
+	// Outline returns the ids that Walk would yield.
+	Outline(ctx context.Context, top node.ID) ([]node.ID, error)
+}

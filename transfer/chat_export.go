@@ -51,13 +51,9 @@ func ingestedRecord(ctx context.Context, src store.Reader, root *node.Node) (can
 		return canon.Value{}, nil
 	}
 	// Follow ids only: the requests on the way add up to the square of the record.
-	ids := []node.ID{root.ID()}
-	for i := 0; i < len(ids); i++ {
-		children, err := src.Children(ctx, ids[i])
-		if err != nil {
-			return canon.Value{}, err
-		}
-		ids = append(ids, children...)
+	ids, err := store.Outline(ctx, src, root.ID())
+	if err != nil {
+		return canon.Value{}, err
 	}
 	for _, id := range slices.Backward(ids) {
 		n, err := src.Get(ctx, id)

@@ -67,6 +67,7 @@ var _ interface {
 	store.Streamer
 	store.Catalog
 	store.Sealer
+	store.Outliner
 	store.Arbiter
 	store.PrunedLister
 	store.Collector

@@ -58,6 +58,15 @@ func (s *Store) outline(ctx context.Context, top node.ID) ([]member, error) {
 	return walk, nil
 }
 
+// Outline implements store.Outliner.
+func (s *Store) Outline(ctx context.Context, top node.ID) (ids []node.ID, _ error) {
+	walk, err := s.outline(ctx, top)
+	for _, m := range walk {
+		ids = append(ids, m.id)
+	}
+	return ids, err
+}
+
 // Seal implements store.Sealer. It reads ids and digests, and no text.
 func (s *Store) Seal(ctx context.Context, top node.ID) (node.Digest, error) {
 	walk, err := s.outline(ctx, top)

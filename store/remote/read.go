@@ -52,6 +52,15 @@ func (s *Store) Walk(ctx context.Context, top node.ID) iter.Seq2[*node.Node, err
 	return decoded(ctx, s, ofNode(top, "/walk"), readNode, func(a, b *node.Node) bool { return a.ID() == b.ID() })
 }
 
+// Outline implements store.Outliner.
+func (s *Store) Outline(ctx context.Context, top node.ID) ([]node.ID, error) {
+	heads := get("nodes/"+top.String()+"/walk", url.Values{"content": {"false"}})
+	return collect(decoded(ctx, s, heads, func(d *wire.Decoder, head canon.Value) (node.ID, error) {
+		id, _ := head.Get("id")
+		return plain[node.ID](d, id)
+	}, equal))
+}
+
 // Roots implements store.Reader.
 func (s *Store) Roots(ctx context.Context) iter.Seq2[node.ID, error] {
 	return decoded(ctx, s, get("roots", nil), plain[node.ID], equal)

@@ -134,6 +134,9 @@ func (c checker) missing() error {
 		if got, err := store.Seal(c.ctx, c.r, id); !errors.Is(err, store.ErrNotFound) {
 			return differs("Seal", id, got, err, store.ErrNotFound)
 		}
+		if got, err := store.Outline(c.ctx, c.r, id); !errors.Is(err, store.ErrNotFound) {
+			return differs("Outline", id, got, err, store.ErrNotFound)
+		}
 	}
 	return nil
 }
@@ -155,6 +158,9 @@ func (c checker) subtrees() error {
 		}
 		if got, err := store.Seal(c.ctx, c.r, top); got != chain.Digest || err != nil {
 			return differs("Seal", top, got, err, chain.Digest)
+		}
+		if got, err := store.Outline(c.ctx, c.r, top); !slices.Equal(got, want) || err != nil {
+			return differs("Outline", top, len(got), err, len(want))
 		}
 	}
 	return nil

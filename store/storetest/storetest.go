@@ -7,8 +7,8 @@
 //		})
 //	}
 //
-// Streamer, Catalog, Sealer and Arbiter are tested where a store has them. A store
-// that takes a clock should be given Clock(t).
+// Streamer, Catalog, Sealer, Outliner and Arbiter are tested where a store has them.
+// A store that takes a clock should be given Clock(t).
 package storetest
 
 import (
