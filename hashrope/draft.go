@@ -162,7 +162,8 @@ const maxHints = 24
 // gatherHints lists the texts that a node's payload and result probably repeat:
 // the nearest request like it among its ancestors, and all that happened since.
 func (d *drafter) gatherHints(n *node.Node, parent, previous *event) {
-	payload, result := append(d.hints[payloadText][:0], 0), d.hints[resultText][:0]
+	payload, result := d.hints[payloadText][:0], d.hints[resultText][:0]
+	payload = append(payload, 0) // the place of that request
 	defer func() { d.hints = [...][]intern.Addr{payload, result} }()
 	size := n.Payload().Len()
 	if parent == nil || n.Size() < intern.MinShared {

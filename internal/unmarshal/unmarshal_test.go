@@ -35,7 +35,7 @@ type slot[T any] struct {
 }
 
 type quoted[T any] struct {
-	A T `json:"a,string"`
+	A T `json:"a,string"` //nolint:staticcheck // on types that it does not suit, too
 	C appended
 }
 
