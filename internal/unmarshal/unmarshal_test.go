@@ -2,6 +2,7 @@ package unmarshal
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/big"
 	"math/rand/v2"
@@ -44,17 +45,33 @@ type alike struct {
 	C      appended
 }
 
+// plain is all that the quick way takes.
+type plain[T any] struct {
+	A       T `json:"a"`
+	B       T `json:",omitempty,omitzero"`
+	AB      T `json:"a_b"`
+	C       T `json:"-"`
+	Inner   *plain[T]
+	private T //nolint:unused // for the decoders to pass over
+}
+
+type twins[T any] struct {
+	A T `json:"B"`
+	B T
+}
+
 func typesWith[T any]() []reflect.Type {
 	return []reflect.Type{
 		reflect.TypeFor[T](), reflect.TypeFor[*T](), reflect.TypeFor[[]T](), reflect.TypeFor[[2]T](),
 		reflect.TypeFor[map[string]T](), reflect.TypeFor[map[int]T](), reflect.TypeFor[slot[T]](), reflect.TypeFor[quoted[T]](),
+		reflect.TypeFor[plain[T]](), reflect.TypeFor[twins[T]](),
 	}
 }
 
 var (
-	scalars = strings.Fields(`null true 0 -0 7 -129 1.5 1.0 1e2 1e400 18446744073709551615 "" "7" "null" "true" "aGk=" "a\nb\ud800" "\"x\""
+	scalars = strings.Fields(`null true 0 -0 7 -129 1.5 1.0 1e2 1e400 18446744073709551615 "" "7" "null" "NaN" "true" "aGk=" "a\nb\ud800" "\"x\""
 		"é\/" "1.2.3.4" "2027-01-02T03:04:05Z" "2027-01-02T3:04:05,1+24:00" 01 "` + "\xff" + `"`)
-	keys = strings.Fields(`a a b b A B c C ab a_b 1 -1 \u0061 Inner`)
+	keys = strings.Fields(`a a b b A B c C ab a_b A-B 1 -1 - null \u0061 Inner inner private`)
 )
 
 func randomJSON(r *rand.Rand, depth int) string {
@@ -100,6 +117,31 @@ func TestItGivesWhatEncodingJSONGives(t *testing.T) {
 	for _, into := range []any{nil, 1, (*int)(nil)} {
 		if JSON([]byte("1"), into) == nil {
 			t.Errorf("decoded into %#v", into)
+		}
+	}
+}
+
+func TestWhatWasEncodedComesBackUnderAnyTag(t *testing.T) {
+	for _, tag := range []string{
+		"", "a", "$ref", "@x.y-z", "-,", "-,omitempty", "temp°C", "price_€", "नाम", "'a'", "a b", `a\b`,
+		",embed", ",inline", ",unknown", "a,string", "a,case:strict", "a,format:unix", "a,omitempty,omitempty",
+	} {
+		for _, value := range []any{5, Inner{A: 5}, map[string]any{"k": 1.5}, appended{"x"}} {
+			typ := reflect.StructOf([]reflect.StructField{{Name: "F", Type: reflect.TypeOf(value), Tag: reflect.StructTag(fmt.Sprintf("json:%q", tag))}})
+			sent, got, want := reflect.New(typ), reflect.New(typ).Interface(), reflect.New(typ).Interface()
+			sent.Elem().Field(0).Set(reflect.ValueOf(value))
+			text, err := json.Marshal(sent.Interface())
+			if err := errors.Join(err, JSON(text, got), json.Unmarshal(text, want)); err != nil || !reflect.DeepEqual(got, want) {
+				t.Errorf("%s into %s: %+v, %v; want %+v", text, typ, got, err, want)
+			}
+		}
+	}
+}
+
+func TestCommonTypesArePlain(t *testing.T) {
+	for _, v := range []any{new(any), new(plain[[]string]), new(plain[map[string]json.RawMessage]), new(plain[*float64])} {
+		if !isPlain(reflect.TypeOf(v)) {
+			t.Errorf("%T takes the slow way", v)
 		}
 	}
 }
