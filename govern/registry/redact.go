@@ -65,8 +65,11 @@ func inPlace(pending []*jsonschema.Schema) (all []*jsonschema.Schema) {
 			continue
 		}
 		all = append(all, s)
-		pending = slices.Concat(pending, []*jsonschema.Schema{s.Ref, s.Not, s.If, s.Then, s.Else}, s.AllOf, s.AnyOf, s.OneOf)
+		pending = slices.Concat(pending, []*jsonschema.Schema{s.Ref, s.RecursiveRef, s.Not, s.If, s.Then, s.Else}, s.AllOf, s.AnyOf, s.OneOf)
 		pending = slices.AppendSeq(pending, maps.Values(s.DependentSchemas))
+		if s.DynamicRef != nil {
+			pending = append(pending, s.DynamicRef.Ref)
+		}
 		for _, dependency := range s.Dependencies {
 			pending = append(pending, asSchema(dependency))
 		}

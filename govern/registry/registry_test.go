@@ -130,6 +130,26 @@ func TestValidate(t *testing.T) {
 	}
 }
 
+func TestAPropertyInAnotherCaseIsRefused(t *testing.T) {
+	e := entry(`{"$defs":{"line":{"properties":{"amountUsd":{"maximum":100}}}},"anyOf":[{"properties":{"kind":{}}}],"properties":{
+		"card":{"sensitive":true},"a":{},"A":{},"lines":{"items":{"$ref":"#/$defs/line"}},"headers":{"type":"object"},
+		"vault":{"sensitive":true,"additionalProperties":{"$ref":"#/$defs/line"}}}}`)
+	for args, want := range map[string]string{
+		`{"a":1,"A":2,"other":1,"headers":{"Card":1,"CARD":2}}`: "",
+		`{"Card":"4222"}`: "$.card",
+		`{"\u212aind":1}`: "$.kind",
+		`{"lines":[{},{"amountUsd":5,"amountusd":5000}]}`: "$.lines[1].amountUsd",
+		`{"vault":{"my secret":{"AMOUNTUSD":1}}}`:         "$.vault",
+	} {
+		if want += ": given in another letter case"; want[0] == ':' {
+			want = "<nil>"
+		}
+		if got := fmt.Sprint(e.Validate(value(args))); got != want {
+			t.Errorf("%s: %s, want %s", args, got, want)
+		}
+	}
+}
+
 func TestRedact(t *testing.T) {
 	marker := regexp.MustCompile(`\{"__pollard_redacted":"\w{64}","hint":null\}`)
 	for _, c := range [][3]string{

@@ -101,8 +101,9 @@ func member(v canon.Value, token string) canon.Value {
 	return canon.Value{}
 }
 
-// Validate checks arguments against the schema. The error names the place and the
-// keyword that failed, the same ones each time, and never quotes a value.
+// Validate checks arguments against the schema, and that none of its properties is
+// given in another letter case. The error names the place and the keyword that
+// failed, the same ones each time, and never quotes a value.
 func (e *Entry) Validate(args canon.Value) error {
 	if args.Type() != canon.TypeObject {
 		return errors.New("$: expected object")
@@ -113,6 +114,11 @@ func (e *Entry) Validate(args canon.Value) error {
 	}
 	err = e.schema.Validate(instance)
 	failure, ok := errors.AsType[*jsonschema.ValidationError](err)
+	if err == nil {
+		if place := lookalike(args, []*jsonschema.Schema{e.schema.Schema}); place != nil {
+			failure, ok = &jsonschema.ValidationError{InstanceLocation: place, ErrorKind: wrongCase{}}, true
+		}
+	}
 	if !ok {
 		return err
 	}
@@ -156,6 +162,8 @@ func describe(k jsonschema.ErrorKind, secret bool) string {
 		return "expected " + strings.Join(k.Want, " or ")
 	case *kind.Required:
 		return "missing required property " + k.Missing[0]
+	case wrongCase:
+		return "given in another letter case"
 	case *kind.Enum:
 		return "value not in enum"
 	case *kind.AdditionalProperties:
