@@ -19,7 +19,7 @@ func (r Request) entry() (*entry, error) {
 	}
 	for _, w := range r.Windows {
 		if w.Length <= 0 {
-			return nil, fmt.Errorf("%w: window %.60q must be longer than zero", ErrInvalid, w.Key)
+			return nil, fmt.Errorf("%w: the window on %.60q must be longer than zero", ErrInvalid, w.Meter)
 		}
 		e.claims = append(e.claims, claim{accountID{w.Key, w.Meter, span(w.Length)}, w.Limit, w.Amount, Amount{}})
 	}

@@ -98,7 +98,7 @@ func (e *entry) check() error {
 			return err
 		}
 		if i > 0 && compareAccounts(e.claims[i-1].accountID, c.accountID) >= 0 {
-			return fmt.Errorf("%w: %q limits %q twice", ErrInvalid, c.scope, c.meter)
+			return fmt.Errorf("%w: %q is limited twice in one scope, over the same length of time", ErrInvalid, c.meter)
 		}
 	}
 	for _, c := range e.charges {
