@@ -57,6 +57,12 @@ func TestWindowsAndSeconds(t *testing.T) {
 	contains(t, at(s, run).Payload().String(), `"remaining":"-0.25"`)
 }
 
+func TestUsageThatIsGivenTwice(t *testing.T) {
+	got, _ := govern.UsageOf(must(node.ParseResult([]byte(
+		`{"a":1,"a":2,"usage":{"prompt_tokens":9,"prompt_tokens_details":{"cached_tokens":5,"cached_tokens":1}},"usage":null}`))))
+	equal(t, got, govern.Usage{Input: 9, CacheRead: 5})
+}
+
 func TestUsage(t *testing.T) {
 	prices := must(govern.ReadPrices("prices.json", strings.NewReader(
 		"\ufeff"+`{"m": {"input_per_1m": 3, "output_per_1m": "15", "cache_read_per_1m": 0.30, "cache_write_per_1m": 3.75}}`)))
@@ -68,7 +74,7 @@ func TestUsage(t *testing.T) {
 		`{"input_tokens":200,"output_tokens":100,"cache_read_input_tokens":800}`:                                   "[steps:1 tokens:1100 usd:0.00234]",
 		`{"prompt_tokens":1000,"completion_tokens":100,"cache_read_input_tokens":800}`:                             "[steps:1 tokens:1100 usd:0.00234]",
 		`{"input_tokens":100,"output_tokens":100,"cache_read_input_tokens":800,"cache_creation_input_tokens":100}`: "[steps:1 tokens:1100 usd:0.002415]",
-		`{ "input_tokens" : 10, "output_tokens" : 100,	"input\u005ftokens" : 1000 }`:                               "[steps:1 tokens:1100 usd:0.0045]",
+		`{ "input\u005ftokens" : 1000, "output_tokens" : 100,	"input_tokens" : 10 }`:                               "[steps:1 tokens:1100 usd:0.0045]",
 		// What cannot be read is charged as estimated: 29 bytes in, and 50 tokens out.
 		`{"input_tokens":-5,"output_tokens":100}`:  "[steps:1 tokens:60 usd:0.00078]",
 		`{"input_tokens":0,"output_tokens":0}`:     "[steps:1 tokens:60 usd:0.00078]",

@@ -27,56 +27,70 @@ func ParseUsage(text []byte) (Usage, bool) {
 	if canon.Valid(text) != nil {
 		return Usage{}, false
 	}
-	return usageOf(frag.Freeze(text))
+	var c counts
+	c.read(frag.Freeze(text))
+	return c.usage()
 }
 
 // UsageOf is ParseUsage of the "usage" in a result.
-func UsageOf(result node.Result) (Usage, bool) { return usageOf(member(result.String(), "usage")) }
-
-// member returns the last value under a key in JSON text, or "".
-func member(object, key string) (found string) {
-	for name, value := range canon.Members(object) {
-		if name == key {
-			found = value
+func UsageOf(result node.Result) (Usage, bool) {
+	var c counts
+	for key, value := range canon.Members(result.String()) {
+		if key == "usage" {
+			c.read(value)
 		}
 	}
-	return found
+	return c.usage()
 }
 
-// usageOf takes the greater where a gateway gives a number twice, or in two spellings.
-func usageOf(object string) (u Usage, ok bool) {
-	ok = true
-	raise := func(count *uint64, text string) {
-		if text != "" && text != "null" {
-			n, err := strconv.ParseUint(strings.TrimSuffix(text, ".0"), 10, 60) // some spell 12 as 12.0
-			*count, ok = max(*count, n), ok && err == nil
-		}
-	}
-	var prompt, read, written uint64
+// counts keeps the greater where a gateway gives a number twice, or in two spellings.
+type counts struct {
+	input, prompt, output     uint64
+	readBeside, writtenBeside uint64 // Anthropic counts cached tokens beside the input,
+	readWithin, writtenWithin uint64 // and OpenAI within it, as Usage does
+	malformed                 bool
+}
+
+func (c *counts) read(object string) {
 	for key, value := range canon.Members(object) {
 		switch key {
 		case "input_tokens":
-			raise(&u.Input, value)
+			c.raise(&c.input, value)
 		case "prompt_tokens":
-			raise(&prompt, value)
+			c.raise(&c.prompt, value)
 		case "output_tokens", "completion_tokens":
-			raise(&u.Output, value)
-		// Anthropic counts cached tokens beside the input.
+			c.raise(&c.output, value)
 		case "cache_read_input_tokens":
-			raise(&read, value)
+			c.raise(&c.readBeside, value)
 		case "cache_creation_input_tokens":
-			raise(&written, value)
-		// OpenAI counts them within it, as Usage does.
-		case "input_tokens_details", "prompt_tokens_details":
-			raise(&u.CacheRead, member(value, "cached_tokens"))
+			c.raise(&c.writtenBeside, value)
 		case "cache_read_tokens":
-			raise(&u.CacheRead, value)
+			c.raise(&c.readWithin, value)
 		case "cache_write_tokens":
-			raise(&u.CacheWrite, value)
+			c.raise(&c.writtenWithin, value)
+		case "input_tokens_details", "prompt_tokens_details":
+			for key, value := range canon.Members(value) {
+				if key == "cached_tokens" {
+					c.raise(&c.readWithin, value)
+				}
+			}
 		}
 	}
-	u.Input, u.CacheRead, u.CacheWrite = max(u.Input+read+written, prompt), max(u.CacheRead, read), max(u.CacheWrite, written)
-	if !ok || u.Input == 0 && u.Output == 0 {
+}
+
+func (c *counts) raise(count *uint64, text string) {
+	if text != "null" {
+		n, err := strconv.ParseUint(strings.TrimSuffix(text, ".0"), 10, 60) // some spell 12 as 12.0
+		*count, c.malformed = max(*count, n), c.malformed || err != nil
+	}
+}
+
+func (c *counts) usage() (Usage, bool) {
+	u := Usage{
+		Input: max(c.input+c.readBeside+c.writtenBeside, c.prompt), Output: c.output,
+		CacheRead: max(c.readBeside, c.readWithin), CacheWrite: max(c.writtenBeside, c.writtenWithin),
+	}
+	if c.malformed || u.Input == 0 && u.Output == 0 {
 		return Usage{}, false
 	}
 	return u, true
