@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/hashrope/rope/node"
 )
@@ -29,7 +30,9 @@ var (
 // result. It was charged its estimate, and the cursor is at a note that says so.
 type UnknownOutcomeError struct {
 	Note node.ID // zero if the note could not be stored
-	Err  error   // what the operation returned; nil in a replay
+	// Err is what the operation returned. A replay has only what that matched of
+	// context.DeadlineExceeded, os.ErrDeadlineExceeded and context.Canceled, or nil.
+	Err error
 }
 
 func (e *UnknownOutcomeError) Error() string {
@@ -41,6 +44,33 @@ func (e *UnknownOutcomeError) Error() string {
 
 // Unwrap returns what the operation returned.
 func (e *UnknownOutcomeError) Unwrap() error { return e.Err }
+
+// interruptions are the causes that a note may name, since they hold nothing of a request.
+var interruptions = []struct {
+	name string
+	err  error
+}{{"deadline", context.DeadlineExceeded}, {"io_deadline", os.ErrDeadlineExceeded}, {"canceled", context.Canceled}}
+
+// withInterruption adds to a note's metadata the interruption that a cause matches, if any.
+func withInterruption(m node.Meta, cause error) node.Meta {
+	for _, known := range interruptions {
+		if errors.Is(cause, known.err) {
+			return m.Patch(patch(keyInterrupted, known.name))
+		}
+	}
+	return m
+}
+
+// interruptionOf returns the interruption that a note names, or nil.
+func interruptionOf(m node.Meta) error {
+	name, _ := m.Get(keyInterrupted)
+	for _, known := range interruptions {
+		if string(name) == `"`+known.name+`"` {
+			return known.err
+		}
+	}
+	return nil
+}
 
 type uncertain struct{ error }
 

@@ -2,9 +2,11 @@ package govern_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"os"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -95,6 +97,21 @@ func TestUnknownOutcomes(t *testing.T) {
 	}
 	equal(t, balances(s), "usd:10+0")
 	is(t, errOf(govern.Model(ctx, open(s, govern.Options{}, ""), object{"new": 1}, fails(context.Canceled))), context.Canceled)
+}
+
+func TestAReplayedInterruptionIsTheSameKind(t *testing.T) {
+	s, causes := memory.New(), []error{context.DeadlineExceeded, os.ErrDeadlineExceeded, context.Canceled}
+	for _, opts := range []govern.Options{{}, replaying} {
+		run := open(s, opts, "")
+		for _, cause := range append(causes, govern.Unknown(errBoom)) {
+			err := errOf(govern.Model(ctx, run, object{}, fails(fmt.Errorf("key sk-1: %w", cause))))
+			as[*govern.UnknownOutcomeError](t, err)
+			for _, known := range causes {
+				equal(t, errors.Is(err, known), errors.Is(cause, known))
+			}
+			equal(t, strings.Contains(at(s, run).Meta().String(), "sk-1"), false)
+		}
+	}
 }
 
 func TestPaidResultOutlivesItsContext(t *testing.T) {

@@ -20,6 +20,7 @@ const (
 	keyCharges      = "charges"
 	keyRaced        = "charges:" // and an id: the charges of a worker that came second
 	keyDryRun       = "dry_run"
+	keyInterrupted  = "interrupted"
 	keyLease        = "reservation_lease"
 	keyOverEstimate = "over_estimate"
 	keyRegistry     = "registry_digest"

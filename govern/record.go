@@ -131,7 +131,7 @@ func isUnknownNote(n *node.Node) bool {
 }
 
 // recordUnknown stores the note of a call that left no result. The note has nothing
-// of the error, whose text may quote a request or a credential.
+// of the error's text, which may quote a request or a credential.
 func (r *Run) recordUnknown(ctx context.Context, pending *node.Node, l *lease, f facts, cause error) error {
 	unknown := &UnknownOutcomeError{Err: cause}
 	id, err := r.eventID(l)
@@ -145,7 +145,7 @@ func (r *Run) recordUnknown(ctx context.Context, pending *node.Node, l *lease, f
 		return also(unknown, err)
 	}
 	f.leaseLost = l.lost()
-	note, err := node.New(node.Spec{Parent: pending.Parent(), Kind: node.Note, Attempt: pending.Attempt(), Payload: payload, Meta: f.meta()})
+	note, err := node.New(node.Spec{Parent: pending.Parent(), Kind: node.Note, Attempt: pending.Attempt(), Payload: payload, Meta: withInterruption(f.meta(), cause)})
 	if err == nil {
 		err = r.commit(ctx, note, l, f)
 	}

@@ -96,7 +96,7 @@ func (r *Run) replayFailure(ctx context.Context, b blocked, attempt uint64) erro
 	if r.advance(found); n.Kind() == node.Refusal {
 		return &RefusalError{refusalOf(n)}
 	}
-	return &UnknownOutcomeError{Note: found}
+	return &UnknownOutcomeError{Note: found, Err: interruptionOf(n.Meta())}
 }
 
 // reuse returns the recorded step in Hybrid mode, and nothing if the call is to be made.
