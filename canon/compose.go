@@ -159,14 +159,14 @@ func (b *builder) write(v Value) {
 			continue
 		}
 		b.flush()
-		b.text.Append(part)
+		frag.Append(&b.text, part)
 	}
 }
 
 // flush turns buf into a fragment. Later bytes use the rest of its memory.
 func (b *builder) flush() {
 	if n := len(b.buf); n > 0 {
-		b.text.Append(frag.Freeze(b.buf))
+		frag.Append(&b.text, frag.Freeze(b.buf))
 		b.buf = b.buf[n:]
 	}
 }

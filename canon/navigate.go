@@ -141,7 +141,7 @@ func (c *cursor) value() Value {
 	for ended := false; !ended && c.more(); {
 		var n int
 		if n, ended = s.skip(c.rest); n > 0 {
-			text.Append(c.rest[:n])
+			frag.Append(&text, c.rest[:n])
 		}
 		c.rest = c.rest[n:]
 	}

@@ -43,8 +43,9 @@ func Join(parts []string) Text {
 	return Text{many: f}
 }
 
-// Append adds a fragment to a Text of which there is no copy yet. The first few cost one allocation together.
-func (t *Text) Append(part string) {
+// Append adds a fragment to a Text of which there is no copy yet. The first few cost one
+// allocation together. It is no method, since other modules can call those.
+func Append(t *Text, part string) {
 	switch {
 	case t.many != nil:
 	case t.flat == "":
@@ -64,7 +65,7 @@ func (t *Text) Append(part string) {
 // Concat returns a followed by b.
 func Concat(a, b string) Text {
 	t := Of(a)
-	t.Append(b)
+	Append(&t, b)
 	return t
 }
 

@@ -18,7 +18,7 @@ func scatter(r *rand.Rand, s string) Text {
 	}
 	var t Text
 	for _, part := range parts {
-		t.Append(part)
+		Append(&t, part)
 	}
 	return t
 }
