@@ -11,6 +11,15 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
+// Pebble merges only tables that overlap, and family keys come nearly in order. So a
+// flush of many events gives the families of its new nodes a table that need never be
+// written again. One of few would leave a small file for good in that way. It deletes a
+// key that never exists, at the start of the stretch that it adds to, to overlap all of that.
+const (
+	fewEvents     = 64 << 10
+	familyStretch = 4 * fewEvents
+)
+
 func (ix *Index) flush() {
 	ix.mu.Lock()
 	if ix.mode == ReadOnly || ix.frozen != nil || ix.open.Len() == 0 && ix.stored == ix.mark.Log.Size || ix.fs.damage() != nil {
@@ -18,6 +27,12 @@ func (ix *Index) flush() {
 		return
 	}
 	layer, mark := ix.open, ix.mark
+	cuts := []string{key(familyKey)}
+	if mark.Log.Size-ix.stored < fewEvents {
+		layer.SetMetaEvent(ix.stored/familyStretch*familyStretch, 0, false)
+	} else {
+		cuts = append(cuts, key(familyKey, ix.stored+1))
+	}
 	ix.open, ix.frozen = NewLayer(), layer
 	ix.mu.Unlock()
 
@@ -27,7 +42,7 @@ func (ix *Index) flush() {
 		ix.db, err = pebble.Open(ix.dir, ix.pebbleOptions())
 	}
 	if err == nil {
-		err = ix.ingest(layer, &mark)
+		err = ix.ingest(layer, &mark, cuts)
 	}
 	if err != nil {
 		ix.fs.setDamage(err) // the layer stays frozen, and visible
@@ -47,13 +62,13 @@ func (k kinds) has(kind byte) bool { return k.from <= kind && kind < k.to }
 
 // ingest gives Pebble a layer and its mark as finished tables, which it adds all at
 // once. That takes a third of the time of a batch, which it would sort and copy again.
-func (ix *Index) ingest(layer *Layer, mark *Mark) error {
-	// A small layer stays in one table: Pebble might never merge small ones that overlap nothing.
+// cuts are where the keys up to the families are parted.
+func (ix *Index) ingest(layer *Layer, mark *Mark, cuts []string) error {
+	// A small layer stays in one table, which costs one sync.
 	stagers := []stager{{kinds: allKinds}}
 	if layer.Len() >= ix.opts.FlushKeys/16 {
 		stagers = []stager{
-			// The families of new nodes come after all others, and so need never be written again.
-			{kinds: kinds{0, familyKey + 1}, cuts: []string{key(familyKey), key(familyKey, ix.stored+1)}},
+			{kinds: kinds{0, familyKey + 1}, cuts: cuts},
 			{kinds: kinds{familyKey + 1, pieceKey}},
 			{kinds: kinds{pieceKey, allKinds.to}},
 		}

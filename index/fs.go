@@ -81,7 +81,7 @@ func (g *guardFS) pin(dir string) error {
 			err = g.pinFile(filepath.Join(dir, before[i]))
 		}
 		after, listErr := g.disk.List(dir)
-		if !slices.Equal(before, after) {
+		if listErr == nil && !slices.Equal(before, after) {
 			continue
 		}
 		if err = errors.Join(err, listErr); err != nil {

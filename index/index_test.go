@@ -3,6 +3,7 @@ package index_test
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -104,6 +105,32 @@ func TestFamiliesAgreeWithAMap(t *testing.T) {
 		view.Close()
 		if ix.Publish(layer, &mark); r.IntN(5) == 0 && ix.Flush() != nil {
 			t.Fatal(ix.Err())
+		}
+	}
+}
+
+func TestManySmallFlushesLeaveFewFiles(t *testing.T) {
+	for _, perVisit := range []uint64{3, 60} { // one table a flush, and several
+		fs, r := simfs.New(), rand.New(rand.NewPCG(3, 3))
+		for range 150 {
+			ix := open(fs, index.ReadWrite)
+			layer, mark := index.NewLayer(), ix.Mark()
+			for range perVisit {
+				mark.Log.Size++
+				var id node.ID
+				binary.BigEndian.PutUint64(id[:], r.Uint64())
+				layer.SetSlot(id, index.Node{Event: mark.Log.Size})
+				if mark.Log.Size%perVisit != 0 {
+					layer.SetChild(mark.Log.Size, mark.Log.Size+1, true)
+				}
+			}
+			ix.Publish(layer, &mark)
+			if err := errors.Join(ix.Flush(), ix.Close()); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if names, err := fs.List("/index"); err != nil || len(names) > 35 {
+			t.Errorf("150 flushes of %d nodes left %d files, %v", perVisit, len(names), err)
 		}
 	}
 }
