@@ -105,7 +105,7 @@ func TestAReplayedInterruptionIsTheSameKind(t *testing.T) {
 		run := open(s, opts, "")
 		for _, cause := range append(causes, govern.Unknown(errBoom)) {
 			err := errOf(govern.Model(ctx, run, object{}, fails(fmt.Errorf("key sk-1: %w", cause))))
-			as[*govern.UnknownOutcomeError](t, err)
+			equal(t, as[*govern.UnknownOutcomeError](t, err).Note, run.Cursor())
 			for _, known := range causes {
 				equal(t, errors.Is(err, known), errors.Is(cause, known))
 			}
