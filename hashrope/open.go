@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 
@@ -195,7 +196,10 @@ func (s *Store) openWriter(ctx context.Context, rebuild bool, progress Progress)
 
 // create makes the log, unless the directory has things under our names that are not ours.
 func (s *Store) create() error {
-	if names, _ := s.opts.FS.List(s.path(indexName)); len(names) > 0 {
+	switch names, err := s.opts.FS.List(s.path(indexName)); {
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return err
+	case len(names) > 0:
 		return fmt.Errorf("it has no log, but its %s directory is not empty; move that away to make a new store here", indexName)
 	}
 	return segment.Create(s.path(logName), s.opts.log())

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"os"
 	"path/filepath"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -118,14 +119,15 @@ func Remove(fsys disk.FS, dir string) error {
 	if err := disk.RemoveAll(fsys, dir+oldSuffix); err != nil {
 		return err
 	}
-	if _, err := fsys.Stat(dir); err == nil {
-		if err := fsys.Rename(dir, dir+oldSuffix); err != nil {
-			return err
-		}
-		// Or a crash could bring the name back, with only some of the files.
-		if err := fsys.SyncDir(filepath.Dir(dir)); err != nil {
-			return err
-		}
+	switch err := fsys.Rename(dir, dir+oldSuffix); {
+	case errors.Is(err, os.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	}
+	// Or a crash could bring the name back, with only some of the files.
+	if err := fsys.SyncDir(filepath.Dir(dir)); err != nil {
+		return err
 	}
 	return disk.RemoveAll(fsys, dir+oldSuffix)
 }
