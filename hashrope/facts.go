@@ -73,7 +73,7 @@ func (r *reader) resultDigest(e *event) (node.Digest, error) {
 	if e.texts[resultText] == nil {
 		return node.Digest{}, nil
 	}
-	text, err := r.text(e, resultText, false)
+	text, err := r.borrow(e, resultText)
 	return node.DigestResult(text), err
 }
 

@@ -21,8 +21,8 @@ type reader struct {
 	drops uint64 // locations.drops before the view was made
 	// Events that are not in the log yet. Each list has consecutive numbers.
 	unwritten [3][]*event
-	trail     *intern.Trail   // for a reader that goes along runs
-	scratch   *intern.Scratch // for one that only hashes most of what it reads
+	trail     *intern.Trail      // for a reader that goes along runs
+	scratch   *[2]intern.Scratch // for the payloads and results of one that only hashes them
 }
 
 // read returns a reader of what is committed. The caller holds the gate, and closes it.
@@ -105,12 +105,12 @@ func (r *reader) text(e *event, which int, keep bool) (text frag.Text, err error
 	return text, e.blame(err)
 }
 
-// borrow is text for one that is valid only until the reader next borrows.
+// borrow is text for a payload or a result that is valid only until the reader borrows another.
 func (r *reader) borrow(e *event, which int) (frag.Text, error) {
 	if r.scratch == nil {
 		return r.text(e, which, false)
 	}
-	text, err := r.s.texts.Borrow(r, e.addr(which), e.texts[which], r.scratch)
+	text, err := r.s.texts.Borrow(r, e.addr(which), e.texts[which], &r.scratch[which])
 	return text, e.blame(err)
 }
 

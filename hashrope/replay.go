@@ -64,10 +64,10 @@ type unit struct {
 var units = sync.Pool{New: func() any { return new(unit) }}
 
 const (
-	unitItems = 128
-	unitBytes = 1 << 20
+	unitItems = 256
+	unitBytes = 4 << 20
 	// lookahead is enough units that no core runs dry while another goroutine has its time slice.
-	lookahead = 64
+	lookahead = 32
 )
 
 // replayer applies the log to the index, in order.
@@ -78,8 +78,8 @@ type replayer struct {
 	erased bitset
 }
 
-// replay applies the events after the index's mark. One goroutine decodes frames,
-// all cores hash, and the caller's goroutine applies.
+// replay applies the events after the index's mark. All cores decode and hash,
+// and the caller's goroutine applies.
 func (s *Store) replay(ctx context.Context, hooks *replayHooks) (err error) {
 	p := &replayer{state: s.index.Mark()}
 	p.state.Store = s.log.Store()
@@ -161,40 +161,48 @@ func (p *replayer) track(it *item) {
 }
 
 // startUnits yields the events after from, in order. Each unit is ready once its done is closed.
+// The cores take turns to decode one, so that each hashes what is in its own cache.
 func (s *Store) startUnits(ctx context.Context, running *sync.WaitGroup, from uint64, inspect func(*reader, *event) error) <-chan *unit {
-	cores := runtime.GOMAXPROCS(0)
-	ordered, work := make(chan *unit, lookahead), make(chan *unit, lookahead+1)
-	for range cores {
-		running.Go(func() {
-			r := &reader{s: s, trail: &intern.Trail{}, scratch: &intern.Scratch{}}
-			for u := range work {
-				for i := 0; i < len(u.items) && ctx.Err() == nil; i++ {
-					it := &u.items[i]
-					if it.err == nil {
-						it.facts, it.err = r.facts(it.event)
-					}
-					if it.err == nil && inspect != nil {
-						it.err = inspect(r, it.event)
-					}
-				}
-				close(u.done)
-			}
-		})
-	}
+	ordered := make(chan *unit, lookahead)
 	running.Go(func() {
 		defer close(ordered)
-		defer close(work)
-		s.scanUnits(from, func(u *unit) bool {
-			select {
-			case ordered <- u:
-				work <- u
-				return true
-			case <-ctx.Done():
-				return false
+		next, stop := iter.Pull(func(yield func(*unit) bool) { s.scanUnits(from, yield) })
+		defer stop()
+		var turn sync.Mutex
+		take := func() *unit {
+			turn.Lock()
+			defer turn.Unlock()
+			if u, ok := next(); ok {
+				select {
+				case ordered <- u:
+					return u
+				case <-ctx.Done():
+				}
+			}
+			return nil
+		}
+		shareOut(runtime.GOMAXPROCS(0), func(int) {
+			r := &reader{s: s, trail: &intern.Trail{}, scratch: new([2]intern.Scratch)}
+			for u := take(); u != nil; u = take() {
+				r.work(ctx, u, inspect)
+				runtime.Gosched() // let it be applied on this core, and now
 			}
 		})
 	})
 	return ordered
+}
+
+func (r *reader) work(ctx context.Context, u *unit, inspect func(*reader, *event) error) {
+	defer close(u.done)
+	for i := 0; i < len(u.items) && ctx.Err() == nil; i++ {
+		it := &u.items[i]
+		if it.err == nil {
+			it.facts, it.err = r.facts(it.event)
+		}
+		if it.err == nil && inspect != nil {
+			it.err = inspect(r, it.event)
+		}
+	}
 }
 
 func (s *Store) scanUnits(from uint64, send func(*unit) bool) {
