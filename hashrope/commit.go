@@ -261,16 +261,8 @@ func (c *committer) write(b *batch) error {
 	if len(b.frames) == 0 {
 		return nil
 	}
-	events := b.events
-	for i, f := range b.frames {
-		if f.Body == nil { // see txn.frameNewest
-			var err error
-			if b.frames[i], err = c.encoder.encode(events[:1], packEvents(events[:1], c.s.trainer.current.Load(), nil)); err != nil {
-				return err
-			}
-			b.frames[i].Commit = f.Commit
-		}
-		events = events[f.Count:]
+	if err := c.fillFrames(b); err != nil {
+		return err
 	}
 	start := c.s.metrics.start()
 	if err := c.writer.Append(b.frames); err != nil {
@@ -278,6 +270,29 @@ func (c *committer) write(b *batch) error {
 	}
 	c.s.metrics.synced(start, b)
 	c.s.events.add(b.events...)
+	return nil
+}
+
+// fillFrames encodes the frames that txn.frameNewest left empty. Neighbours become one,
+// since each costs a pass of the compressor, and their batches are synced together anyway.
+func (c *committer) fillFrames(b *batch) (err error) {
+	events, filled := b.events, b.frames[:0]
+	for i := 0; i < len(b.frames); i++ {
+		f := b.frames[i]
+		if f.Body == nil {
+			count, text := 1, events[0].literalLen()
+			for ; i+1 < len(b.frames) && b.frames[i+1].Body == nil && text+events[count].literalLen() <= smallText; i++ {
+				count, text = count+1, text+events[count].literalLen()
+			}
+			if f, err = c.encoder.encode(events[:count], packEvents(events[:count], c.s.trainer.current.Load(), nil)); err != nil {
+				return err
+			}
+			f.Commit = b.frames[i].Commit
+		}
+		events, filled = events[f.Count:], append(filled, f)
+	}
+	clear(b.frames[len(filled):])
+	b.frames = filled
 	return nil
 }
 
