@@ -30,13 +30,20 @@ func (s *Store) locate(id node.ID) (p place, err error) {
 	return p, err
 }
 
-// guess looks for a node among the cached events just after the last one located.
-// A replay asks for a run's nodes in order, and so seldom needs the index.
+// guess looks for a node among the events just after the last one located. A replay
+// asks for a run's nodes in order, and so seldom needs the index. It reads the log
+// for them only if the last guess was right.
 func (s *Store) guess(id node.ID) place {
 	last := s.locations.last.Load()
+	onward := last != 0 && s.locations.guessed.Load() == last
 	for number := last + 1; number <= last+maxStride; number++ {
-		if e := s.events.get(number); e != nil && e.id == id && e.isNode() && s.index.Unamended(number) {
+		e := s.events.get(number)
+		if e == nil && onward && s.index.Unamended(number) {
+			e, _ = s.load(number) // if the node is there, the index leads to the same error
+		}
+		if e != nil && e.id == id && e.isNode() && s.index.Unamended(number) {
 			s.locations.last.Store(number)
+			s.locations.guessed.Store(number)
 			return place{Node: index.Node{Event: number}, event: e}
 		}
 	}
