@@ -132,6 +132,7 @@ func (r *Run) prepare(parent node.ID, c Call, op Operation) (p prepared, err err
 // Option adjusts a call.
 type Option func(*Call)
 
+// with is apart from typed because a Call that an Option sees has to be on the heap.
 func (c Call) with(opts []Option) Call {
 	for _, opt := range opts {
 		opt(&c)

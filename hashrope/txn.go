@@ -147,8 +147,8 @@ func (t *txn) frame(count int, text packed) error {
 	return err
 }
 
-// frameNewest gives the newest event a frame of its own. That of a small one
-// cannot be refused, and so is left for the leader to fill, outside the lock.
+// frameNewest gives the newest event a frame. That of a small one cannot be
+// refused, and so is left for committer.fillFrames, outside the lock.
 func (t *txn) frameNewest() error {
 	newest := t.events[len(t.events)-1:]
 	if newest[0].footprint() <= smallText {
@@ -158,7 +158,7 @@ func (t *txn) frameNewest() error {
 	return t.frame(1, packEvents(newest, t.s.trainer.current.Load(), nil))
 }
 
-// emit adds an event that is not a node's, in a frame of its own. hints are for interning its detail.
+// emit adds an event that is not a node's, with its frame. hints are for interning its detail.
 func (t *txn) emit(e *event, detail string, hints ...intern.Addr) error {
 	e.number = t.batch.mark.Log.Size + 1
 	if e.texts[detailText] = intern.Plain(detail); e.typ == seal.MetaEvent {

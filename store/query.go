@@ -29,7 +29,7 @@ func Seal(ctx context.Context, r Reader, top node.ID) (node.Digest, error) {
 }
 
 // Outline returns the ids of the subtree under top in walk order, or ErrNotFound.
-// It reads no payload, and asks for each node's children unless r is an Outliner.
+// It is sent no payload, and asks for each node's children unless r is an Outliner.
 func Outline(ctx context.Context, r Reader, top node.ID) (ids []node.ID, _ error) {
 	if o, ok := r.(Outliner); ok {
 		return o.Outline(ctx, top)
