@@ -26,25 +26,32 @@ type Digest [sha256.Size]byte
 
 // ComputeID returns the id of a node with these fields, without checking that they make one.
 func ComputeID(parent ID, kind Kind, attempt uint64, payload canon.Value) ID {
-	var room [160]byte
-	head := append(room[:0], idDomain+`{"a":`...)
-	head = strconv.AppendUint(head, attempt, 10)
-	head = append(append(head, `,"k":"`...), kind.String()...)
-	head = append(head, `","p":"`...)
-	if !parent.IsZero() {
-		head = hex.AppendEncode(head, parent[:])
-	}
-	head = append(head, `","pl":`...)
-
+	var room [idHeadRoom]byte
 	h := sha256.New()
-	h.Write(head)
+	h.Write(appendIDHead(room[:0], parent, kind, attempt))
 	for part := range payload.Parts() {
 		h.Write(frag.Bytes(part))
 	}
-	h.Write(frag.Bytes("}"))
+	h.Write(frag.Bytes(idTail))
 	var id ID
 	h.Sum(id[:0])
 	return id
+}
+
+// An id is the hash of a head, the payload and a tail.
+const (
+	idHeadRoom = 160
+	idTail     = "}"
+)
+
+func appendIDHead(b []byte, parent ID, kind Kind, attempt uint64) []byte {
+	b = strconv.AppendUint(append(b, idDomain+`{"a":`...), attempt, 10)
+	b = append(append(b, `,"k":"`...), kind.String()...)
+	b = append(b, `","p":"`...)
+	if !parent.IsZero() {
+		b = hex.AppendEncode(b, parent[:])
+	}
+	return append(b, `","pl":`...)
 }
 
 // PayloadDigest returns the hash of v's canonical text.

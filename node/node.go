@@ -36,6 +36,15 @@ type Spec struct {
 // New checks spec and computes the id, in one pass over the payload. Payload,
 // result and metadata together may have up to canon.MaxSize bytes.
 func New(spec Spec) (*Node, error) {
+	n, err := unnamed(spec)
+	if err == nil {
+		n.id = ComputeID(n.parent, n.kind, n.attempt, n.payload)
+	}
+	return n, err
+}
+
+// unnamed is New without the id.
+func unnamed(spec Spec) (*Node, error) {
 	switch {
 	case !spec.Kind.Valid():
 		return nil, fmt.Errorf("unknown node kind %d", spec.Kind)
@@ -46,15 +55,10 @@ func New(spec Spec) (*Node, error) {
 	case spec.Payload.Type() != canon.TypeObject:
 		return nil, fmt.Errorf("a payload must be a JSON object, found %s", spec.Payload.Type())
 	}
-	n, err := (&Node{
+	return (&Node{
 		parent: spec.Parent, kind: spec.Kind, attempt: spec.Attempt,
 		payload: spec.Payload, result: spec.Result, meta: spec.Meta,
 	}).withinLimit()
-	if err != nil {
-		return nil, err
-	}
-	n.id = ComputeID(n.parent, n.kind, n.attempt, n.payload)
-	return n, nil
 }
 
 // NewRoot returns the root of a run, whose payload is {"run": label}.
