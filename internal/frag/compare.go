@@ -3,10 +3,10 @@ package frag
 import (
 	"encoding/binary"
 	"math/bits"
+	"unsafe"
 )
 
-// Long stretches are compared a block at a time with the runtime's vectorised
-// equality, which also returns at once when both sides are the same memory.
+// Long stretches are compared a block at a time with the runtime's vectorised equality.
 const (
 	bigBlock   = 16 << 10
 	smallBlock = 256
@@ -18,6 +18,9 @@ func Word(s string, at int) uint64 { return binary.LittleEndian.Uint64([]byte(s[
 // Prefix returns the length of the longest common prefix of a and b.
 func Prefix(a, b string) int {
 	limit := min(len(a), len(b))
+	if unsafe.StringData(a) == unsafe.StringData(b) { // as for two requests that share a history
+		return limit
+	}
 	n := 0
 	for _, step := range [...]int{bigBlock, smallBlock} {
 		for n+step <= limit && a[n:n+step] == b[n:n+step] {

@@ -32,7 +32,7 @@ func TestFragmentsActLikeOneString(t *testing.T) {
 		from := r.IntN(len(a))
 		to, limit := from+r.IntN(len(a)-from+1), r.IntN(len(a))
 		if x.String() != a || x.Clone() != a || x.Len() != len(a) || x.Slice(from, to) != a[from:to] || !x.Equal(scatter(r, a)) || x.Equal(y) ||
-			x.CommonPrefix(y) != len(head) || x.CommonSuffix(y, limit) != min(limit, len(tail)) {
+			x.CommonPrefix(y) != len(head) || x.CommonPrefix(Of(a[:from])) != from || x.CommonSuffix(y, limit) != min(limit, len(tail)) {
 			t.Fatalf("%d + %d bytes in %d and %d fragments", len(head), len(tail), x.Count(), y.Count())
 		}
 	}

@@ -8,6 +8,14 @@ import (
 // NextQuote returns the offset of the first quote at or after from that could end a
 // JSON string, or len(s). It passes over each that has exactly one backslash before it in s[from:].
 func NextQuote(s string, from int) int {
+	// Keys, and the gaps between strings, are too short to be worth a call.
+	if from+8 <= len(s) {
+		if quotes := equalBytes(Word(s, from), '"'); quotes != 0 {
+			if at := from + bits.TrailingZeros64(quotes)/8; at == from || s[at-1] != '\\' {
+				return at
+			}
+		}
+	}
 	for at := from; ; {
 		i := strings.IndexByte(s[at:], '"')
 		if i < 0 {
