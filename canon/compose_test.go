@@ -29,7 +29,11 @@ func rebuild(v canon.Value) canon.Value {
 		return must(canon.Object(fields...))
 	case canon.TypeArray:
 		var elements []canon.Value
-		for before, element := range v.History() {
+		for turn := range v.History() {
+			before, element := turn.Before(), turn.Value
+			if !sameFields(turn.Fields, element) {
+				panic("History has other fields than " + element.String())
+			}
 			if !before.Equal(must(canon.Array(elements...))) {
 				panic("History has " + before.String() + " before " + element.String())
 			}
@@ -41,6 +45,16 @@ func rebuild(v canon.Value) canon.Value {
 		return must(canon.String(s))
 	}
 	return v
+}
+
+func sameFields(fields []canon.Field, v canon.Value) bool {
+	for key, member := range v.Fields() {
+		if len(fields) == 0 || fields[0].Key != key || !fields[0].Value.Equal(member) {
+			return false
+		}
+		fields = fields[1:]
+	}
+	return len(fields) == 0
 }
 
 func TestNavigateAndCompose(t *testing.T) {

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io"
 	"strings"
+
+	"github.com/hashrope/rope/internal/frag"
 )
 
 // Decoder reads a stream of JSON values, holding one value in memory at a time.
@@ -164,6 +166,28 @@ func (d *Decoder) Value() (Value, error) { return d.read(strict) }
 
 // Wrapped reads the next value as Wrap does.
 func (d *Decoder) Wrapped() (Value, error) { return d.read(wrapping) }
+
+// WrappedFields is Wrapped, and also returns what Fields would yield, without another pass over the text.
+func (d *Decoder) WrappedFields() (Value, []Field, error) {
+	v, err := d.Wrapped()
+	if err != nil {
+		return v, nil, err
+	}
+	fields := make([]Field, 0, len(d.s.sizes))
+	if len(d.s.sizes) == 0 { // the wrapper may have made an object of something else
+		for key, value := range v.Fields() {
+			fields = append(fields, Field{key, value})
+		}
+	}
+	text := v.String()
+	for _, size := range d.s.sizes {
+		c := cursor{text: frag.Of(text[:size])}
+		c.step()
+		key, _, _ := c.key()
+		fields, text = append(fields, Field{key, Value{text: frag.Of(c.rest), depth: v.depth - 1}}), text[size:]
+	}
+	return v, fields, nil
+}
 
 // Raw reads the next value as Valid does, and returns it exactly as it was written.
 func (d *Decoder) Raw() ([]byte, error) {

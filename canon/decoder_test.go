@@ -71,6 +71,18 @@ func TestDecoderInChunks(t *testing.T) {
 	})
 }
 
+func TestWrappedFieldsAreThoseOfTheValue(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		texts := []string{`{"b":1, "a":2}`, `{"$json":"x"}`, `0.5`, `{}`, spell(t, documents(true).Draw(t, "first")), spell(t, documents(true).Draw(t, "second"))}
+		d := canon.NewDecoder(strings.NewReader(strings.Join(texts, "\n")))
+		for _, text := range texts {
+			if v, fields, err := d.WrappedFields(); err != nil || !v.Equal(must(canon.Wrap([]byte(text)))) || !sameFields(fields, v) {
+				t.Fatalf("%s gave %s with %v, %v", text, v, fields, err)
+			}
+		}
+	})
+}
+
 func TestDecoderErrorsDoNotDependOnChunks(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := damage(t, spell(t, documents(true).Draw(t, "doc")))

@@ -63,22 +63,6 @@ func (v Value) Elements() iter.Seq[Value] {
 	}
 }
 
-// History yields each element of an array after the array of those before it, which
-// is how a conversation's messages were requests and replies. Both share v's memory.
-func (v Value) History() iter.Seq2[Value, Value] {
-	return func(yield func(before, element Value) bool) {
-		text, end := v.String(), 0
-		before := List{}.Value()
-		for element := range (Value{text: frag.Of(text)}).Elements() {
-			if !yield(before, element) {
-				return
-			}
-			end += 1 + element.Len()
-			before = Value{text: frag.Concat(text[:end], "]"), depth: max(before.depth, element.depth+1)}
-		}
-	}
-}
-
 // Members is Fields for any text that has passed Valid, such as a result. It yields
 // the members in the order written, repeated keys too, each value as it is spelled.
 func Members(text string) iter.Seq2[string, string] {
@@ -129,6 +113,13 @@ func (c *cursor) step() byte {
 
 // key moves past a key and its colon, and returns it both decoded and as written.
 func (c *cursor) key() (name, quoted string, ok bool) {
+	// Most keys are short, whole in one fragment, and have no escape.
+	for i := 1; i < len(c.rest)-1 && c.rest[0] == '"' && c.rest[i] != '\\'; i++ {
+		if c.rest[i] == '"' {
+			name, quoted, c.rest = c.rest[1:i], c.rest[:i+1], c.rest[i+1:]
+			return name, quoted, c.step() == ':'
+		}
+	}
 	quoted = c.value().String()
 	name, ok = unquote(quoted)
 	return name, quoted, ok && c.step() == ':'

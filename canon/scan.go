@@ -45,6 +45,8 @@ type scanner struct {
 	mode    mode
 	out     []byte
 	deepest int
+	// sizes has the length of each member of the last value, in key order, if a Decoder read it as an object.
+	sizes []int
 	sorter
 }
 
@@ -86,7 +88,7 @@ func scanText(text []byte, m mode) (Value, *Error) {
 func (s *scanner) scan(m mode) (Value, *Error) {
 	defer s.reset()
 	s.token()
-	s.mode, s.stop = m, s.offset()+int64(s.limit)
+	s.mode, s.stop, s.sizes = m, s.offset()+int64(s.limit), s.sizes[:0]
 	if err := s.value(0); err != nil {
 		return Value{}, err
 	}
@@ -288,6 +290,9 @@ func (s *scanner) object(depth int) *Error {
 	}
 	if key, ok := s.sort(s.out, members); !ok {
 		return s.fail(ErrDuplicateKey).inKey(key)
+	}
+	for i := 0; depth == 1 && s.r != nil && i < len(members); i++ {
+		s.sizes = append(s.sizes, members[i].end-members[i].start)
 	}
 	return nil
 }

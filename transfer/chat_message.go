@@ -21,10 +21,10 @@ type chatMessage struct {
 	name, toolCallID, toolCalls canon.Value
 }
 
-// parseMessage reports false if v is not a message.
-func parseMessage(v canon.Value) (m chatMessage, ok bool) {
-	for key, value := range v.Fields() {
-		switch key {
+// parseMessage reports false if these are not the members of a message.
+func parseMessage(fields []canon.Field) (m chatMessage, ok bool) {
+	for _, f := range fields {
+		switch value := f.Value; f.Key {
 		case "from", "role": // in this order, so "role" wins
 			if role, isText := value.Text(); isText {
 				m.role, ok = role, true
@@ -41,8 +41,12 @@ func parseMessage(v canon.Value) (m chatMessage, ok bool) {
 }
 
 func isMessage(v canon.Value) bool {
-	_, ok := parseMessage(v)
-	return ok
+	for key, value := range v.Fields() {
+		if _, ok := parseMessage([]canon.Field{{Key: key, Value: value}}); ok {
+			return true
+		}
+	}
+	return false
 }
 
 // hasRole ignores the case of ASCII letters only, so that no id depends on a Unicode table.
@@ -60,6 +64,17 @@ type toolCall struct {
 	args            canon.Value // the payload's form of arguments, once an answer has needed it
 }
 
+func (c *toolCall) describe(function canon.Value) {
+	for key, value := range function.Fields() {
+		switch key {
+		case "name":
+			c.name = value
+		case "arguments":
+			c.arguments = value
+		}
+	}
+}
+
 // add notes the calls that m makes.
 func (calls toolCalls) add(m chatMessage) {
 	for entry := range m.toolCalls.Elements() {
@@ -69,8 +84,7 @@ func (calls toolCalls) add(m chatMessage) {
 			case "id":
 				id = value.String()
 			case "function":
-				call.name, _ = value.Get("name")
-				call.arguments, _ = value.Get("arguments")
+				call.describe(value)
 			}
 		}
 		if id != "" {

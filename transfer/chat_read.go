@@ -15,9 +15,15 @@ var errNoConversation = errors.New("no conversation found: expected JSON or JSON
 // conversation is one conversation of a chat file, parsed and wrapped but not yet understood.
 type conversation struct {
 	file   string
-	line   int         // where it starts
-	number int         // in its file, from 1
-	value  canon.Value // a record, or a bare list of messages
+	line   int // where it starts
+	number int // in its file, from 1
+	item       // a record, or a bare list of messages
+}
+
+// item is a value of a chat file, with its members if it is an object.
+type item struct {
+	value  canon.Value
+	fields []canon.Field
 }
 
 func (c conversation) fail(cause error) error {
@@ -75,19 +81,19 @@ func (r *chatReader) readArray() error {
 	if !filled {
 		return r.readAfterEmptyArray()
 	}
-	first, err := r.dec.Wrapped()
+	first, err := r.read()
 	if err != nil {
 		return err
 	}
-	if isMessage(first) {
-		list, err := r.readMessages(first)
+	if isMessage(first.value) {
+		list, err := r.readMessages(first.value)
 		if err != nil {
 			return err
 		}
 		if err := r.dec.Leave(); err != nil {
 			return err
 		}
-		return r.readFrom(list)
+		return r.readFrom(item{value: list})
 	}
 	if err := r.readFrom(first); err != nil {
 		return err
@@ -110,14 +116,15 @@ func (r *chatReader) readAfterEmptyArray() error {
 	if more, err := r.dec.More(); !more {
 		return err
 	}
-	return r.readFrom(canon.List{}.Value())
+	return r.readFrom(item{value: canon.List{}.Value()})
 }
 
 // readSequence reads a file whose values are all messages, or all conversations.
 func (r *chatReader) readSequence() error {
-	first, err := r.dec.Wrapped()
-	if err == nil && isMessage(first) {
-		first, err = r.readMessages(first)
+	first, err := r.read()
+	if err == nil && isMessage(first.value) {
+		first.fields = nil
+		first.value, err = r.readMessages(first.value)
 	}
 	if err != nil {
 		return err
@@ -146,10 +153,10 @@ func (r *chatReader) readMessages(first canon.Value) (canon.Value, error) {
 }
 
 // readFrom emits first and the remaining items of the file or array as conversations.
-func (r *chatReader) readFrom(first canon.Value) error {
-	for value := first; ; {
+func (r *chatReader) readFrom(first item) error {
+	for next := first; ; {
 		c := r.next
-		c.value = value
+		c.item = next
 		if err := r.emit(c); err != nil {
 			return err
 		}
@@ -158,10 +165,15 @@ func (r *chatReader) readFrom(first canon.Value) error {
 		if !more {
 			return err
 		}
-		if value, err = r.dec.Wrapped(); err != nil {
+		if next, err = r.read(); err != nil {
 			return err
 		}
 	}
+}
+
+func (r *chatReader) read() (it item, err error) {
+	it.value, it.fields, err = r.dec.WrappedFields()
+	return it, err
 }
 
 // start moves to the next item, if there is one, and notes its line.

@@ -40,7 +40,8 @@ type chatRecord struct {
 }
 
 // parseRecord finds the messages of a conversation, under field if that is not empty.
-func parseRecord(v canon.Value, field string) (chatRecord, error) {
+func parseRecord(c conversation, field string) (chatRecord, error) {
+	v, members := c.value, c.fields
 	switch v.Type() {
 	case canon.TypeArray:
 		whole, err := canon.Object(canon.Field{Key: messagesKey, Value: v})
@@ -48,10 +49,6 @@ func parseRecord(v canon.Value, field string) (chatRecord, error) {
 	case canon.TypeObject:
 	default:
 		return chatRecord{}, fmt.Errorf("%w; found a JSON %s", errExpected(field), v.Type())
-	}
-	var members []canon.Field
-	for key, value := range v.Fields() {
-		members = append(members, canon.Field{Key: key, Value: value})
 	}
 	keys := listKeys
 	if field != "" {
@@ -113,14 +110,14 @@ func (r chatRecord) root(c conversation) (*node.Node, error) {
 
 // runBuilder turns messages into a chain of nodes.
 type runBuilder struct {
-	nodes   []*node.Node
+	nodes   *node.Chain
 	request []canon.Field // the history's place, then what every request carries
 	calls   toolCalls
 }
 
-// buildRun returns the nodes of a conversation, parents first.
-func buildRun(ctx context.Context, c conversation, field string) ([]*node.Node, error) {
-	record, err := parseRecord(c.value, field)
+// buildRun returns the nodes of a conversation, still to be completed.
+func buildRun(ctx context.Context, c conversation, field string) (*node.Chain, error) {
+	record, err := parseRecord(c, field)
 	if err != nil {
 		return nil, err
 	}
@@ -128,19 +125,19 @@ func buildRun(ctx context.Context, c conversation, field string) ([]*node.Node, 
 	if err != nil {
 		return nil, err
 	}
-	b := runBuilder{nodes: []*node.Node{root}, request: []canon.Field{{Key: messagesKey}}, calls: toolCalls{}}
+	b := runBuilder{nodes: node.NewChain(root), request: []canon.Field{{Key: messagesKey}}, calls: toolCalls{}}
 	for _, m := range record.rest {
 		if slices.Contains(requestKeys, m.Key) {
 			b.request = append(b.request, m)
 		}
 	}
 	number := 0
-	for history, message := range record.messages.History() {
+	for turn := range record.messages.History() {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
 		number++
-		if err := b.add(history, message); err != nil {
+		if err := b.add(turn); err != nil {
 			return nil, fmt.Errorf("message %d: %w", number, err)
 		}
 	}
@@ -152,8 +149,8 @@ func buildRun(ctx context.Context, c conversation, field string) ([]*node.Node, 
 	return b.nodes, err
 }
 
-func (b *runBuilder) add(history, message canon.Value) error {
-	m, ok := parseMessage(message)
+func (b *runBuilder) add(turn *canon.Turn) error {
+	m, ok := parseMessage(turn.Fields)
 	if !ok {
 		return errNotMessage
 	}
@@ -164,7 +161,7 @@ func (b *runBuilder) add(history, message canon.Value) error {
 	)
 	switch {
 	case m.hasRole(modelRoles):
-		b.request[0].Value = history
+		b.request[0].Value = turn.Before()
 		kind = node.ModelCall
 		payload, err = canon.Object(b.request...)
 	case m.hasRole(toolRoles):
@@ -172,7 +169,7 @@ func (b *runBuilder) add(history, message canon.Value) error {
 		payload, err = b.calls.payload(m)
 	}
 	if err == nil && kind.Valid() {
-		err = b.chain(kind, payload, message)
+		err = b.chain(kind, payload, turn.Value)
 	}
 	if err != nil {
 		return err
@@ -183,7 +180,7 @@ func (b *runBuilder) add(history, message canon.Value) error {
 
 // chain adds a node under the last one. If message is absent it has no result.
 func (b *runBuilder) chain(kind node.Kind, payload, message canon.Value) error {
-	spec := node.Spec{Parent: b.nodes[len(b.nodes)-1].ID(), Kind: kind, Payload: payload}
+	spec := node.Spec{Kind: kind, Payload: payload}
 	if !message.IsZero() {
 		result, err := canon.Object(canon.Field{Key: "message", Value: message})
 		if err != nil {
@@ -191,10 +188,5 @@ func (b *runBuilder) chain(kind node.Kind, payload, message canon.Value) error {
 		}
 		spec.Result = node.ResultOf(result)
 	}
-	n, err := node.New(spec)
-	if err != nil {
-		return err
-	}
-	b.nodes = append(b.nodes, n)
-	return nil
+	return b.nodes.Append(spec)
 }

@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -66,6 +67,8 @@ func (e *IngestError) Unwrap() error { return e.Err }
 const (
 	// runOverhead stands for the memory of a run's nodes, however short its text.
 	runOverhead = 1 << 10
+	// buildSize is about what a core builds at a time, and keeps in its cache.
+	buildSize = 128 << 10
 	// batchSize is where a batch is committed. Larger ones compress better and
 	// share a sync; smaller ones leave less to do after the input ends.
 	batchSize = 2 << 20
@@ -87,7 +90,7 @@ func Ingest(ctx context.Context, dst store.Store, files []ChatFile, opts IngestO
 	ctx, cancel := context.WithCancel(ctx)
 	const queued = 1024
 	in := &ingestion{
-		dst: dst, opts: opts,
+		dst: dst, opts: opts, builders: runtime.GOMAXPROCS(0),
 		room:    semaphore.NewWeighted(maxInFlight),
 		unbuilt: make(chan *ingestJob, queued),
 		ordered: make(chan *ingestJob, queued),
@@ -97,7 +100,7 @@ func Ingest(ctx context.Context, dst store.Store, files []ChatFile, opts IngestO
 	defer cancel()
 
 	go in.read(ctx, files)
-	for range runtime.GOMAXPROCS(0) {
+	for range in.builders {
 		builders.Go(func() { in.build(ctx) })
 	}
 	err := in.commitAll(ctx)
@@ -108,8 +111,9 @@ func Ingest(ctx context.Context, dst store.Store, files []ChatFile, opts IngestO
 // both to the builders, which hash in any order, and to the committer, which
 // waits for the jobs in the order of the files.
 type ingestion struct {
-	dst  store.Store
-	opts IngestOptions
+	dst      store.Store
+	opts     IngestOptions
+	builders int
 
 	room             *semaphore.Weighted // taken by the reader, given back by the committer
 	unbuilt, ordered chan *ingestJob
@@ -130,9 +134,10 @@ type ingestJob struct {
 	room      int64
 	bytesRead int64
 
-	built chan struct{} // closed once nodes or err is set
-	nodes []*node.Node
-	err   error
+	built   chan struct{} // closed once run is complete or err is set
+	run     *node.Chain
+	logical int64 // the size of its nodes
+	err     error
 }
 
 func (in *ingestion) read(ctx context.Context, files []ChatFile) {
@@ -179,12 +184,44 @@ func (in *ingestion) build(ctx context.Context) {
 	for {
 		select {
 		case job := <-in.unbuilt:
-			job.nodes, job.err = buildRun(ctx, job.conversation, in.opts.Field)
-			close(job.built)
+			in.buildAll(ctx, in.withOthers(job))
 			runtime.Gosched() // let a commit have this core, and build while it is staged and synced
 		case <-ctx.Done():
 			return
 		}
+	}
+}
+
+// withOthers returns a job and some that wait behind it, since runs are hashed quicker
+// together. It leaves a job for each of the other cores.
+func (in *ingestion) withOthers(job *ingestJob) []*ingestJob {
+	jobs := []*ingestJob{job}
+	for size := job.room; (size < buildSize || len(jobs) == 1) && len(in.unbuilt) >= in.builders; size += job.room {
+		select {
+		case job = <-in.unbuilt:
+			jobs = append(jobs, job)
+		default:
+			return jobs
+		}
+	}
+	return jobs
+}
+
+func (in *ingestion) buildAll(ctx context.Context, jobs []*ingestJob) {
+	runs := make([]*node.Chain, 0, len(jobs))
+	for _, job := range jobs {
+		if job.run, job.err = buildRun(ctx, job.conversation, in.opts.Field); job.err == nil {
+			runs = append(runs, job.run)
+		}
+	}
+	err := node.Complete(ctx, runs...)
+	for _, job := range jobs {
+		if job.err = cmp.Or(job.err, err); job.err == nil {
+			for _, n := range job.run.Nodes() {
+				job.logical += int64(n.Size())
+			}
+		}
+		close(job.built)
 	}
 }
 
@@ -252,10 +289,10 @@ func (in *ingestion) commit(ctx context.Context) error {
 	var ops []store.Op
 	var logical int64
 	for _, job := range in.batch {
-		for _, n := range job.nodes {
+		for _, n := range job.run.Nodes() {
 			ops = append(ops, store.Put{Node: n})
-			logical += int64(n.Size())
 		}
+		logical += job.logical
 	}
 	receipt, err := in.dst.Apply(ctx, ops...)
 	if err != nil {
