@@ -28,13 +28,14 @@ const placeMask = 1<<32 - 1
 // tableSeed keeps anyone from choosing ids that collide.
 var tableSeed = rand.Uint64()
 
+// tagOf gives four event numbers in a row tags in a row, so that their slots share a cache line.
 func tagOf(key uint64) uint64 {
-	hi, lo := bits.Mul64(key^tableSeed, 0x9e3779b97f4a7c15)
-	return (hi ^ lo) * 0xbf58476d1ce4e5b9 &^ placeMask
+	hi, lo := bits.Mul64(key>>2^tableSeed, 0x9e3779b97f4a7c15)
+	return ((hi^lo)*0xbf58476d1ce4e5b9 + key&3<<32) &^ placeMask
 }
 
 // start returns where the search for a tag, or for the key of a slot, begins.
-func (t *table[V]) start(tag uint64) int { return int(tag >> 32 * uint64(len(t.slots)) >> 32) }
+func (t *table[V]) start(tag uint64) int { return int(tag>>32) & (len(t.slots) - 1) }
 
 // find returns the slot that has a key, or else the empty one that would.
 func (t *table[V]) find(key, tag uint64) *uint64 {
