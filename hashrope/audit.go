@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/hashrope/rope/canon"
 	"github.com/hashrope/rope/index"
-	"github.com/hashrope/rope/node"
 	"github.com/hashrope/rope/seal"
 	"github.com/hashrope/rope/segment"
 )
@@ -131,7 +129,7 @@ func (a *audit) damaged(d *segment.Damage) *fault {
 
 func (a *audit) run(ctx context.Context, progress Progress) error {
 	started := false
-	return a.s.replay(ctx, &replayHooks{progress: progress, inspect: checkID, step: func(p *replayer, it *item) error {
+	return a.s.replay(ctx, &replayHooks{progress: progress, checkIDs: true, step: func(p *replayer, it *item) error {
 		if !started && a.reached != nil {
 			started = true
 			if err := a.reached(p); err != nil {
@@ -140,22 +138,6 @@ func (a *audit) run(ctx context.Context, progress Progress) error {
 		}
 		return a.step(p, it)
 	}})
-}
-
-// checkID recomputes a node's id from its payload.
-func checkID(r *reader, e *event) error {
-	if !e.isNode() {
-		return nil
-	}
-	parent, err := r.parentID(e)
-	if err != nil {
-		return err
-	}
-	payload, err := r.borrow(e, payloadText)
-	if err == nil && node.ComputeID(parent, e.kind, e.attempt, canon.Trusted(payload)) != e.id {
-		err = badEventf(e.number, "node %s does not hash to its id", e.id)
-	}
-	return err
 }
 
 func (a *audit) step(p *replayer, it *item) error {

@@ -21,6 +21,7 @@ type draft struct {
 	parent  *event
 	emptyAt uint64 // as for index.View.Slot
 	detail  [32]byte
+	pieces  []namedPiece
 	chunk   *chunk // on the last draft of each
 }
 
@@ -33,21 +34,17 @@ type drafter struct {
 	current uint64           // the event being drafted
 }
 
-// batchPieces is the pieces of the drafts that are finished.
-type batchPieces struct {
-	mu     sync.Mutex
-	pieces map[intern.Name]intern.Location
-}
+// batchPieces is the pieces of the drafts that are finished, as *namedPiece by name. It has no
+// lock, since a goroutine that waits for one is woken on the busy core of the one that held it.
+type batchPieces struct{ pieces sync.Map }
 
+// add keeps the earliest place of each piece.
 func (b *batchPieces) add(pieces []namedPiece) {
-	if b == nil || len(pieces) == 0 {
-		return
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, p := range pieces {
-		if old, ok := b.pieces[p.name]; !ok || p.at.Text < old.Text {
-			b.pieces[p.name] = p.at
+	for i := range pieces {
+		p := &pieces[i]
+		for old, known := b.pieces.LoadOrStore(p.name, p); known && p.at.Text < old.(*namedPiece).at.Text; {
+			b.pieces.CompareAndSwap(p.name, old, p)
+			old, known = b.pieces.Load(p.name)
 		}
 	}
 }
@@ -55,9 +52,10 @@ func (b *batchPieces) add(pieces []namedPiece) {
 // Piece implements intern.Library. A piece that cannot be looked up is stored again.
 func (d *drafter) Piece(name intern.Name) (at intern.Location, ok bool) {
 	if d.batch != nil {
-		d.batch.mu.Lock()
-		at, ok = d.batch.pieces[name]
-		d.batch.mu.Unlock()
+		var p any
+		if p, ok = d.batch.pieces.Load(name); ok {
+			at = p.(*namedPiece).at
+		}
 	}
 	// Another core may be further on in the batch, and a rope only refers back.
 	if !ok || at.Text > textAddr(d.current, 0) {
@@ -143,7 +141,7 @@ func (d *drafter) fill(dr *draft, previous *event) {
 		e.texts[resultText] = d.intern(resultText, result.Fragments(), d.hints[resultText])
 	}
 	e.texts[detailText] = d.intern(detailText, frag.Of(meta), nil)
-	dr.detail = digestDetail(meta)
+	dr.detail, dr.pieces = digestDetail(meta), piecesOf(e)
 }
 
 func (d *drafter) intern(which int, text frag.Text, hints []intern.Addr) *intern.Rope {
@@ -185,7 +183,8 @@ func (d *drafter) gatherHints(n *node.Node, parent, previous *event) {
 			payload[0], result = e.addr(payloadText), append(result, e.addr(resultText))
 			break
 		}
-		if e.texts[payloadText].Len() <= size {
+		// A reply comes back as it was. A short request, such as a tool's, is seldom quoted and saves little.
+		if other := e.texts[payloadText].Len(); intern.MinShared <= other && other <= size {
 			add(e, payloadText)
 		}
 		if e.parent == 0 {

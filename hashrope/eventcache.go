@@ -102,7 +102,9 @@ func (c *eventCache) addFrom(era uint64, events []*event) {
 			continue
 		}
 		if set == nil {
-			c.pages[e.number&(1<<c.shift-1)/pageSets].Store(new(make([]eventSet, min(1<<c.shift, pageSets))))
+			page := make([]eventSet, min(1<<c.shift, pageSets))
+			clear(page) // fresh memory that is read before it is written faults twice
+			c.pages[e.number&(1<<c.shift-1)/pageSets].Store(&page)
 			set, _ = c.locate(e.number)
 		}
 		for ; c.used+size > c.budget; c.hand++ {

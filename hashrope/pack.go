@@ -3,6 +3,7 @@ package hashrope
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/s2"
@@ -26,8 +27,8 @@ const (
 	smallText = 4 << 10
 	// minSaving is what a frame's head grows by when its text is compressed.
 	minSaving = 4
-	// A frame ends once it has this much text or this many events. A read that
-	// misses the cache decodes one whole.
+	// A frame of several events has at most this much text, which is one block of zstd,
+	// and this many events. A read that misses the cache decodes one whole.
 	frameText   = 64 << 10
 	frameEvents = 256
 )
@@ -89,7 +90,10 @@ func packEvents(events []*event, dict *dictionary, encoder *zstd.Encoder) packed
 		if encoder == nil {
 			encoder = fastZstd()
 		}
-		p.bytes = encoder.EncodeAll(text, append(make([]byte, 0, len(text)/2), zstdCodec))
+		out := buffers.Get().(*[]byte)
+		defer releaseBuffer(out)
+		*out = encoder.EncodeAll(text, append(slices.Grow((*out)[:0], len(text)/2), zstdCodec))
+		p.bytes = slices.Clone(*out)
 	}
 	if p.saved = 1 + len(text) - len(p.bytes); p.bytes == nil || p.saved <= minSaving {
 		return packed{bytes: append(append(make([]byte, 0, 1+len(text)), rawCodec), text...)}

@@ -38,7 +38,7 @@ func (r *reader) prepare(ctx context.Context, ops []store.Op) ([]draft, error) {
 		drafts[0].chunk = &chunk{events, packEvents(events, dict, nil)}
 		return drafts, nil
 	}
-	pieces := &batchPieces{pieces: map[intern.Name]intern.Location{}}
+	pieces := new(batchPieces)
 	strands := strandsOf(drafts)
 	shareOut(len(strands), func(i int) {
 		own := *r
@@ -125,7 +125,7 @@ func (r *reader) fillStrand(ctx context.Context, strand []draft, pieces *batchPi
 		if previous = strand[i].event; i+1 == len(strand) || strand[i+1].parent != previous {
 			strand[i].keepAtHand()
 		}
-		pieces.add(piecesOf(previous))
+		pieces.add(strand[i].pieces)
 	}
 }
 
@@ -136,7 +136,7 @@ func chunksOf(drafts []draft, events []*event) (chunks []*chunk) {
 		text += events[i].literalLen()
 		// Any other operation may become an event of its own, between two drafts.
 		if next := i + 1; next == len(drafts) || drafts[next].op != drafts[i].op+1 ||
-			text >= frameText || next-start >= frameEvents || events[next].literalLen() >= 4*frameText {
+			next-start >= frameEvents || text+events[next].literalLen() > frameText {
 			drafts[i].chunk = &chunk{events: events[start:next]}
 			chunks, start, text = append(chunks, drafts[i].chunk), next, 0
 		}

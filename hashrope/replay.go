@@ -24,8 +24,8 @@ func (p Progress) report(done, total uint64) {
 // replayHooks lets an audit look on while the log is replayed. All are optional.
 type replayHooks struct {
 	progress Progress
-	// inspect checks an event further. It runs on all cores.
-	inspect func(*reader, *event) error
+	// checkIDs has every node's id computed again.
+	checkIDs bool
 	// step stands in for applying an item, and can go on past damage. It runs in log
 	// order, and last with nil.
 	step func(*replayer, *item) error
@@ -96,7 +96,7 @@ func (s *Store) replay(ctx context.Context, hooks *replayHooks) (err error) {
 		var running sync.WaitGroup
 		defer running.Wait()
 		defer cancel()
-		for u := range s.startUnits(ctx, &running, from, hooks.inspect) {
+		for u := range s.startUnits(ctx, &running, from, hooks.checkIDs) {
 			<-u.done
 			for i := 0; i < len(u.items) && ctx.Err() == nil; i++ {
 				if err := step(p, &u.items[i]); err != nil {
@@ -162,7 +162,7 @@ func (p *replayer) track(it *item) {
 
 // startUnits yields the events after from, in order. Each unit is ready once its done is closed.
 // The cores take turns to decode one, so that each hashes what is in its own cache.
-func (s *Store) startUnits(ctx context.Context, running *sync.WaitGroup, from uint64, inspect func(*reader, *event) error) <-chan *unit {
+func (s *Store) startUnits(ctx context.Context, running *sync.WaitGroup, from uint64, checkIDs bool) <-chan *unit {
 	ordered := make(chan *unit, lookahead)
 	running.Go(func() {
 		defer close(ordered)
@@ -184,7 +184,7 @@ func (s *Store) startUnits(ctx context.Context, running *sync.WaitGroup, from ui
 		shareOut(runtime.GOMAXPROCS(0), func(int) {
 			r := &reader{s: s, trail: &intern.Trail{}, scratch: new([2]intern.Scratch)}
 			for u := take(); u != nil; u = take() {
-				r.work(ctx, u, inspect)
+				r.work(ctx, u, checkIDs)
 				runtime.Gosched() // let it be applied on this core, and now
 			}
 		})
@@ -192,15 +192,17 @@ func (s *Store) startUnits(ctx context.Context, running *sync.WaitGroup, from ui
 	return ordered
 }
 
-func (r *reader) work(ctx context.Context, u *unit, inspect func(*reader, *event) error) {
+func (r *reader) work(ctx context.Context, u *unit, checkIDs bool) {
 	defer close(u.done)
+	ids := idChecker{reader: r}
+	defer ids.flush()
 	for i := 0; i < len(u.items) && ctx.Err() == nil; i++ {
 		it := &u.items[i]
 		if it.err == nil {
 			it.facts, it.err = r.facts(it.event)
 		}
-		if it.err == nil && inspect != nil {
-			it.err = inspect(r, it.event)
+		if it.err == nil && checkIDs && it.event.isNode() {
+			ids.check(it)
 		}
 	}
 }

@@ -134,7 +134,7 @@ func (t *txn) lookup(id node.ID) (place, error) {
 func (t *txn) commit(e *event, f *facts, result node.Digest, detail [32]byte) error {
 	e.time = t.now
 	f.seal(e, result, detail)
-	e.check, f.pieces = leafCheck(f.leaf), piecesOf(e)
+	e.check = leafCheck(f.leaf)
 	t.events, t.bytes = t.unwritten[0], t.bytes+e.footprint()
 	t.vacant, t.found = node.ID{}, place{}
 	return t.apply(e, f)
@@ -168,7 +168,7 @@ func (t *txn) emit(e *event, detail string, hints ...intern.Addr) error {
 		e.texts[detailText].Settle(func(a intern.Addr) intern.Addr { return a })
 	}
 	t.unwritten[0] = append(t.events, e)
-	if err := t.commit(e, &facts{detail: detail}, node.Digest{}, digestDetail(detail)); err != nil {
+	if err := t.commit(e, &facts{detail: detail, pieces: piecesOf(e)}, node.Digest{}, digestDetail(detail)); err != nil {
 		return err
 	}
 	return t.frameNewest()
@@ -219,7 +219,10 @@ func (t *txn) Insert(n *node.Node) error {
 	for _, rope := range e.texts {
 		rope.Settle(t.finalAddr)
 	}
-	f := facts{parent: n.Parent(), label: n.Label(), detail: n.Meta().String(), vacant: t.vacant == e.id}
+	for i := range dr.pieces {
+		dr.pieces[i].at.Text = t.finalAddr(dr.pieces[i].at.Text)
+	}
+	f := facts{parent: n.Parent(), label: n.Label(), detail: n.Meta().String(), pieces: dr.pieces, vacant: t.vacant == e.id}
 	if err := t.commit(e, &f, n.Result().Digest(), dr.detail); err != nil {
 		return err
 	}

@@ -79,7 +79,7 @@ func (t *checkedTree) Member(number uint64) (seal.Member, error) {
 	}
 	e, err := t.r.nodeEvent(number)
 	if err == nil {
-		err = checkID(t.r, e)
+		err = t.r.checkID(e)
 	}
 	if err == nil {
 		err = t.r.view.Family(number, &t.family)

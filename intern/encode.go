@@ -126,7 +126,9 @@ func (e *Encoder) encodeBest(lib Library, text frag.Text, hints []Addr, history 
 	if lost {
 		e.anchor(rope, text)
 	}
-	rope.draft = &text
+	if rope.spans != nil {
+		rope.draft = new(text)
+	}
 	return rope
 }
 

@@ -123,8 +123,14 @@ type Scratch struct {
 // maxBorrowed is the longest text that a Scratch holds.
 const maxBorrowed = 32 << 10
 
-// Borrow is Text for a text that is valid only until s is next used. A short one
-// comes in one piece, which is quicker to hash and is most of the next in its history.
+// A borrowed text of at least MinLasting bytes outlives this many more uses of its Scratch.
+const (
+	Outlives   = trailLen - 1
+	MinLasting = minHistory
+)
+
+// Borrow is Text for a text that is valid only until s is next used, but see Outlives. A short
+// one comes in one piece, which is quicker to hash and is most of the next in its history.
 func (r *Reader) Borrow(src Source, addr Addr, rope *Rope, s *Scratch) (frag.Text, error) {
 	if rope == nil || rope.spans == nil || rope.Len() > maxBorrowed {
 		return r.Text(src, addr, rope)
@@ -136,7 +142,7 @@ func (r *Reader) Borrow(src Source, addr Addr, rope *Rope, s *Scratch) (frag.Tex
 	if err := w.spans(rope, 0, rope.Len(), 0); err != nil {
 		return frag.Text{}, err
 	}
-	if rope.Len() >= minHistory {
+	if rope.Len() >= MinLasting {
 		s.trail.add(addr, w.text())
 	}
 	return w.text(), nil

@@ -74,7 +74,7 @@ type Rope struct {
 	pieces     []piece
 	literal    string
 	base       Addr
-	draft      *frag.Text // the text itself, until Settle
+	draft      *frag.Text // the text itself, until Settle, if there are spans
 	generation uint32
 	size       int32
 	literalLen int32
