@@ -31,39 +31,49 @@ func (c *Chain) Append(spec Spec) error {
 // Nodes returns the top and the nodes that Complete has finished, parents first.
 func (c *Chain) Nodes() []*Node { return c.nodes[:c.named:c.named] }
 
-// Complete finishes the nodes of distinct chains, on the calling goroutine. It fails only if ctx ends.
-func Complete(ctx context.Context, chains ...*Chain) error {
+// Complete finishes the nodes of distinct chains, on the calling goroutine. It takes the chains
+// in order, two at a time, and calls done with the index of each once that is finished. It fails
+// only if ctx ends.
+func Complete(ctx context.Context, chains []*Chain, done func(i int)) error {
 	pair := lanePairs.Get().(*[2]lane)
 	defer releaseLanes(pair)
-	var busy [2]*Chain // the chain of each lane, or nil
+	const idle = -1
+	next, busy := 0, [2]int{idle, idle} // the chain of each lane
+	resume := func(lane int) {
+		if !chains[busy[lane]].startNext(&pair[lane]) {
+			done(busy[lane])
+			busy[lane] = idle
+		}
+	}
 	for ctx.Err() == nil {
-		for i := range busy {
-			for ; busy[i] == nil && len(chains) > 0; chains = chains[1:] {
-				busy[i] = chains[0].startNext(&pair[i])
+		for lane := range busy {
+			for ; busy[lane] == idle && next < len(chains); next++ {
+				busy[lane] = next
+				resume(lane)
 			}
 		}
-		i := 0
+		lane := 0
 		switch {
-		case busy == [2]*Chain{}:
+		case busy == [2]int{idle, idle}:
 			return nil
-		case busy[0] == nil, busy[1] != nil && takeTurns(&pair[0], &pair[1]) == &pair[1]:
-			i = 1
+		case busy[0] == idle, busy[1] != idle && takeTurns(&pair[0], &pair[1]) == &pair[1]:
+			lane = 1
 		}
-		c := busy[i]
-		c.nodes[c.named].id = pair[i].finish()
+		c := chains[busy[lane]]
+		c.nodes[c.named].id = pair[lane].finish()
 		c.named++
-		busy[i] = c.startNext(&pair[i])
+		resume(lane)
 	}
 	return ctx.Err()
 }
 
-// startNext gives a lane the first node that has no id, and returns c. If all have one, it returns nil.
-func (c *Chain) startNext(l *lane) *Chain {
+// startNext gives a lane the first node that has no id, and reports whether there is one.
+func (c *Chain) startNext(l *lane) bool {
 	if c.named == len(c.nodes) {
-		return nil
+		return false
 	}
 	n := c.nodes[c.named]
 	n.parent = c.nodes[c.named-1].id
 	l.start(n.parent, n.kind, n.attempt, n.payload.Fragments())
-	return c
+	return true
 }

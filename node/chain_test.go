@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -64,17 +65,35 @@ func TestChainsGiveTheNodesOfNew(t *testing.T) {
 					t.Fatal("a chain shows nodes that have no id")
 				}
 			}
-			if err := node.Complete(t.Context(), chains...); err != nil {
-				t.Fatal(err)
-			}
-			for i, c := range chains {
+			finished := 0
+			if err := node.Complete(t.Context(), chains, func(i int) {
+				finished++
 				for j, n := range want[i] {
-					if got := c.Nodes()[j]; got.ID() != n.ID() || got.Parent() != n.Parent() || !got.Result().Equal(n.Result()) {
+					if got := chains[i].Nodes()[j]; got.ID() != n.ID() || got.Parent() != n.Parent() || !got.Result().Equal(n.Result()) {
 						t.Fatalf("chain %d: node %d is %s under %s, want %s under %s", i, j, got.ID(), got.Parent(), n.ID(), n.Parent())
 					}
 				}
+			}); err != nil || finished != len(chains) {
+				t.Fatalf("%d of %d chains were finished: %v", finished, len(chains), err)
 			}
 		}
+	}
+}
+
+func TestAShortChainDoesNotWaitForALongOne(t *testing.T) {
+	var chains []*node.Chain
+	for _, length := range []int{2, 500, 3} {
+		c := node.NewChain(must(node.NewRoot("r")))
+		for range length {
+			if err := c.Append(node.Spec{Kind: node.Note, Payload: parse(`{"a":"` + strings.Repeat("x", 1000) + `"}`)}); err != nil {
+				t.Fatal(err)
+			}
+		}
+		chains = append(chains, c)
+	}
+	var order []int
+	if err := node.Complete(t.Context(), chains, func(i int) { order = append(order, i) }); err != nil || !slices.Equal(order, []int{0, 2, 1}) {
+		t.Errorf("finished in the order %v: %v", order, err)
 	}
 }
 
@@ -91,10 +110,10 @@ func TestChainRefuses(t *testing.T) {
 	}
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	if err := errors.Join(c.Append(node.Spec{Kind: node.Note, Payload: object}), node.Complete(ended, c)); !errors.Is(err, context.Canceled) || len(c.Nodes()) != 1 {
+	if err := errors.Join(c.Append(node.Spec{Kind: node.Note, Payload: object}), node.Complete(ended, []*node.Chain{c}, func(int) {})); !errors.Is(err, context.Canceled) || len(c.Nodes()) != 1 {
 		t.Errorf("Complete after its context ended: %v, with %d nodes", err, len(c.Nodes()))
 	}
-	if err := node.Complete(t.Context(), c); err != nil || len(c.Nodes()) != 2 {
+	if err := node.Complete(t.Context(), []*node.Chain{c}, func(int) {}); err != nil || len(c.Nodes()) != 2 {
 		t.Errorf("Complete again: %v, with %d nodes", err, len(c.Nodes()))
 	}
 }

@@ -1,7 +1,6 @@
 package transfer
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -67,8 +66,6 @@ func (e *IngestError) Unwrap() error { return e.Err }
 const (
 	// runOverhead stands for the memory of a run's nodes, however short its text.
 	runOverhead = 1 << 10
-	// buildSize is about what a core builds at a time, and keeps in its cache.
-	buildSize = 128 << 10
 	// batchSize is where a batch is committed. Larger ones compress better and
 	// share a sync; smaller ones leave less to do after the input ends.
 	batchSize = 2 << 20
@@ -113,7 +110,7 @@ func Ingest(ctx context.Context, dst store.Store, files []ChatFile, opts IngestO
 type ingestion struct {
 	dst      store.Store
 	opts     IngestOptions
-	builders int
+	builders int // how many goroutines build
 
 	room             *semaphore.Weighted // taken by the reader, given back by the committer
 	unbuilt, ordered chan *ingestJob
@@ -178,51 +175,6 @@ func (in *ingestion) readFile(ctx context.Context, file ChatFile) error {
 		}
 		return nil
 	})
-}
-
-func (in *ingestion) build(ctx context.Context) {
-	for {
-		select {
-		case job := <-in.unbuilt:
-			in.buildAll(ctx, in.withOthers(job))
-			runtime.Gosched() // let a commit have this core, and build while it is staged and synced
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-// withOthers returns a job and some that wait behind it, since runs are hashed quicker
-// together. It leaves a job for each of the other cores.
-func (in *ingestion) withOthers(job *ingestJob) []*ingestJob {
-	jobs := []*ingestJob{job}
-	for size := job.room; (size < buildSize || len(jobs) == 1) && len(in.unbuilt) >= in.builders; size += job.room {
-		select {
-		case job = <-in.unbuilt:
-			jobs = append(jobs, job)
-		default:
-			return jobs
-		}
-	}
-	return jobs
-}
-
-func (in *ingestion) buildAll(ctx context.Context, jobs []*ingestJob) {
-	runs := make([]*node.Chain, 0, len(jobs))
-	for _, job := range jobs {
-		if job.run, job.err = buildRun(ctx, job.conversation, in.opts.Field); job.err == nil {
-			runs = append(runs, job.run)
-		}
-	}
-	err := node.Complete(ctx, runs...)
-	for _, job := range jobs {
-		if job.err = cmp.Or(job.err, err); job.err == nil {
-			for _, n := range job.run.Nodes() {
-				job.logical += int64(n.Size())
-			}
-		}
-		close(job.built)
-	}
 }
 
 func (in *ingestion) commitAll(ctx context.Context) error {
