@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,6 +40,21 @@ func lookalike(v canon.Value, schemas []*jsonschema.Schema) []string {
 		}
 	}
 	return nil
+}
+
+// pattern is a schema's regular expression, with one that ignores letter case.
+type pattern struct {
+	*regexp.Regexp
+	anyCase *regexp.Regexp
+}
+
+func compilePattern(text string) (jsonschema.Regexp, error) {
+	exact, err := regexp.Compile(text)
+	if err != nil {
+		return nil, err
+	}
+	anyCase, err := regexp.Compile("(?i)" + text)
+	return &pattern{exact, anyCase}, err
 }
 
 // mistakenFor returns the first property of the schemas that is a key but for case,

@@ -85,16 +85,15 @@ func asSchema(v any) *jsonschema.Schema {
 
 func forProperty(schemas []*jsonschema.Schema, key string) (found []*jsonschema.Schema) {
 	for _, s := range schemas {
-		before := len(found)
-		if sub := s.Properties[key]; sub != nil {
-			found = append(found, sub)
-		}
-		for pattern, sub := range s.PatternProperties {
-			if pattern.MatchString(key) {
-				found = append(found, sub)
+		named := s.Properties[key] != nil
+		found = append(found, s.Properties[key])
+		for p, sub := range s.PatternProperties {
+			// A handler may take a key in another case for one that matches: see lookalike.
+			if exact := p.MatchString(key); exact || p.(*pattern).anyCase.MatchString(key) {
+				found, named = append(found, sub), named || exact
 			}
 		}
-		if len(found) == before {
+		if !named {
 			found = append(found, asSchema(s.AdditionalProperties), s.UnevaluatedProperties)
 		}
 	}

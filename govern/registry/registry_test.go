@@ -159,6 +159,8 @@ func TestRedact(t *testing.T) {
 		{`{"$id":"urn:a","properties":{"a":{"$ref":"urn:b"}},"$defs":{"s":{"$id":"urn:b","items":S}}}`, `{"a":[1]}`, `{"a":[X]}`},
 		{`{"properties":{"a":{}},"patternProperties":{"^b":{}},"additionalProperties":S}`, `{"a":1,"b":2,"c":3}`, `{"a":1,"b":2,"c":X}`},
 		{`{"patternProperties":{"_key$":S}}`, `{"a":1,"api_key":2}`, `{"a":1,"api_key":X}`},
+		{`{"patternProperties":{"_key$":S,".":{}}}`, `{"API_Key":1,"key":2}`, `{"API_Key":X,"key":2}`},
+		{`{"patternProperties":{"^b":{}},"additionalProperties":S}`, `{"B":1,"b":2}`, `{"B":X,"b":2}`},
 		{`{"properties":{"l":{"prefixItems":[{}],"items":S}}}`, `{"l":[1,2,3]}`, `{"l":[1,X,X]}`},
 		{`{"if":{"required":["z"]},"then":{"properties":{"a":S}},"dependentSchemas":{"z":{"properties":{"b":S}}}}`, `{"a":1,"b":2}`, `{"a":X,"b":X}`},
 		{`{"$schema":"http://json-schema.org/draft-07/schema#","properties":{"a":{"$ref":"#/definitions/t","sensitive":true},"l":{"items":[S]}},"definitions":{"t":{}}}`, `{"a":1,"l":[1,2]}`, `{"a":X,"l":[X,2]}`},
