@@ -7,8 +7,12 @@ import (
 	"github.com/hashrope/rope/node"
 )
 
-// buildSize is about how much a core builds at a time, and keeps in its cache.
-const buildSize = 128 << 10
+const (
+	// buildSize is about how much a core builds at a time, and keeps in its cache.
+	buildSize = 128 << 10
+	// longRun is the size from which a job takes no other with it: two are quicker on two cores.
+	longRun = 512 << 10
+)
 
 // build turns jobs into runs, until ctx ends.
 func (in *ingestion) build(ctx context.Context) {
@@ -27,7 +31,7 @@ func (in *ingestion) build(ctx context.Context) {
 // together. It leaves a job for each of the other cores.
 func (in *ingestion) withOthers(job *ingestJob) []*ingestJob {
 	jobs := []*ingestJob{job}
-	for size := job.room; (size < buildSize || len(jobs) == 1) && len(in.unbuilt) >= in.builders; size += job.room {
+	for size := job.room; (size < buildSize || len(jobs) == 1 && size < longRun) && len(in.unbuilt) >= in.builders; size += job.room {
 		select {
 		case job = <-in.unbuilt:
 			jobs = append(jobs, job)
