@@ -281,7 +281,7 @@ func (c *committer) fillFrames(b *batch) (err error) {
 		f := b.frames[i]
 		if f.Body == nil {
 			count, text := 1, events[0].literalLen()
-			for ; i+1 < len(b.frames) && b.frames[i+1].Body == nil && text+events[count].literalLen() <= smallText; i++ {
+			for ; i+1 < len(b.frames) && b.frames[i+1].Body == nil && count < frameEvents && text+events[count].literalLen() <= smallText; i++ {
 				count, text = count+1, text+events[count].literalLen()
 			}
 			if f, err = c.encoder.encode(events[:count], packEvents(events[:count], c.s.trainer.current.Load(), nil)); err != nil {

@@ -34,8 +34,8 @@ type drafter struct {
 	current uint64           // the event being drafted
 }
 
-// batchPieces is the pieces of the drafts that are finished, as *namedPiece by name. It has no
-// lock, since a goroutine that waits for one is woken on the busy core of the one that held it.
+// batchPieces is the pieces of the drafts that are finished, as *namedPiece by name. One lock for
+// it all would be slow: a goroutine that waits for a lock is woken on the busy core of its holder.
 type batchPieces struct{ pieces sync.Map }
 
 // add keeps the earliest place of each piece.

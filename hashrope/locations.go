@@ -17,7 +17,7 @@ type locations struct {
 	mu      sync.RWMutex
 	changes atomic.Uint64
 	last    atomic.Uint64 // the event of the last node that was not in the cache
-	guessed atomic.Uint64 // the last of those that Store.guess found
+	guessed atomic.Uint64 // the same, if Store.guess found it and has not failed since
 	// drops moves before and after each drop is published. A read that fails while it moves may have met an erasure.
 	drops atomic.Uint64
 }

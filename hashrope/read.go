@@ -32,7 +32,7 @@ func (s *Store) locate(id node.ID) (p place, err error) {
 
 // guess looks for a node among the events just after the last one located. A replay
 // asks for a run's nodes in order, and so seldom needs the index. It reads the log
-// for them only if the last guess was right.
+// for them only if the last guess was right, and only as far as the next node.
 func (s *Store) guess(id node.ID) place {
 	last := s.locations.last.Load()
 	onward := last != 0 && s.locations.guessed.Load() == last
@@ -40,12 +40,16 @@ func (s *Store) guess(id node.ID) place {
 		e := s.events.get(number)
 		if e == nil && onward && s.index.Unamended(number) {
 			e, _ = s.load(number) // if the node is there, the index leads to the same error
+			onward = e != nil && !e.isNode()
 		}
 		if e != nil && e.id == id && e.isNode() && s.index.Unamended(number) {
 			s.locations.last.Store(number)
 			s.locations.guessed.Store(number)
 			return place{Node: index.Node{Event: number}, event: e}
 		}
+	}
+	if s.locations.guessed.Load() != 0 {
+		s.locations.guessed.Store(0)
 	}
 	return place{}
 }

@@ -12,10 +12,11 @@ import (
 	"github.com/hashrope/rope/store"
 )
 
-// lateFS runs after, once, between a read of a segment and its return.
+// lateFS runs after, once, between a read of a segment and its return. It counts the bytes read.
 type lateFS struct {
 	disk.FS
 	after atomic.Pointer[func()]
+	bytes atomic.Int64
 }
 
 type lateFile struct {
@@ -36,6 +37,7 @@ func (fs *lateFS) late(name string, open func(string) (disk.File, error)) (disk.
 
 func (f lateFile) ReadAt(p []byte, at int64) (int, error) {
 	n, err := f.File.ReadAt(p, at)
+	f.fs.bytes.Add(int64(n))
 	if after := f.fs.after.Swap(nil); after != nil {
 		(*after)()
 	}
@@ -87,4 +89,46 @@ func TestReadAheadIntoAbandonedStream(t *testing.T) {
 	check(t, s.Close())
 	mustVerify(t, dir, opts)
 	wantNodes(t, mustOpen(t, dir, opts), kept, child)
+}
+
+// Reads in order make the store read on in the log. A lookup that they do not lead to
+// may cost one node for that, and only once.
+func TestAWrongGuessIsNotRepeated(t *testing.T) {
+	const size = 200 << 10
+	fs, r := &lateFS{FS: disk.OS{}}, rand.New(rand.NewPCG(2, 0))
+	dir, opts := t.TempDir(), Options{FS: fs, CacheBytes: size} // none of the large nodes stays in it
+	s, root := mustOpen(t, dir, opts), must(node.NewRoot("run"))
+	child := step(root, map[string]int{"turn": 1}, nil)
+	must(s.Apply(ctx, puts(root, child)...))
+	for i := range maxStride {
+		check(t, s.Put(ctx, step(child, map[string]int{"i": i}, words(r, size))))
+	}
+	one := int64(must(s.Stats(ctx)).LogBytes) / maxStride
+	check(t, s.Close())
+	s = mustOpen(t, dir, opts)
+	wantNodes(t, s, root, child)
+	for _, allowed := range []int64{one * 3 / 2, 0} {
+		fs.bytes.Store(0)
+		if must(s.Exists(ctx, node.ID{1})) || fs.bytes.Load() > allowed {
+			t.Fatalf("looking for an absent node read %d bytes of the log, want at most %d", fs.bytes.Load(), allowed)
+		}
+	}
+}
+
+// Events with no new text fill no frame, yet a read of one decodes all that share it.
+func TestFramesOfSharedTextAreBounded(t *testing.T) {
+	s, root := mustOpen(t, t.TempDir(), Options{}), must(node.NewRoot("run"))
+	patch := meta(`{"review":%q}`, words(rand.New(rand.NewPCG(3, 0)), 600))
+	nodes := []*node.Node{root}
+	var patches []store.Op
+	for i := range 3 * frameEvents {
+		nodes = append(nodes, step(root, map[string]int{"i": i}, nil))
+		patches = append(patches, store.PatchMeta{Node: nodes[i+1].ID(), Patch: patch})
+	}
+	must(s.Apply(ctx, append(puts(nodes...), patches...)...))
+	for f, err := range s.log.Scan(0) {
+		if err != nil || f.Count > frameEvents {
+			t.Fatalf("a frame has %d events: %v", f.Count, err)
+		}
+	}
 }
