@@ -1,7 +1,6 @@
 package registry
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,25 +41,37 @@ func lookalike(v canon.Value, schemas []*jsonschema.Schema) []string {
 	return nil
 }
 
-// pattern is a schema's regular expression, with one that ignores letter case.
-type pattern struct {
-	*regexp.Regexp
-	anyCase *regexp.Regexp
+// declared reports whether a key is exactly one of the schemas' properties.
+func declared(key string, schemas []*jsonschema.Schema) bool {
+	return slices.ContainsFunc(schemas, func(s *jsonschema.Schema) bool { return s.Properties[key] != nil })
 }
 
-func compilePattern(text string) (jsonschema.Regexp, error) {
-	exact, err := regexp.Compile(text)
-	if err != nil {
-		return nil, err
+// forLookalikes returns the schemas of what a handler may take an undeclared key for: patterns,
+// and under one of those also properties. Elsewhere lookalike refuses such a key, and the
+// refusal's id must be Pollard's.
+func forLookalikes(schemas []*jsonschema.Schema, key string, underPattern bool) (found []*jsonschema.Schema) {
+	if declared(key, schemas) {
+		return nil
 	}
-	anyCase, err := regexp.Compile("(?i)" + text)
-	return &pattern{exact, anyCase}, err
+	for _, s := range schemas {
+		for name, sub := range s.Properties {
+			if underPattern && strings.EqualFold(name, key) {
+				found = append(found, sub)
+			}
+		}
+		for p, sub := range s.PatternProperties {
+			if p.(*pattern).mayMatch(key) {
+				found = append(found, sub)
+			}
+		}
+	}
+	return found
 }
 
 // mistakenFor returns the first property of the schemas that is a key but for case,
 // or "" if there is none or the key is itself one.
 func mistakenFor(key string, schemas []*jsonschema.Schema) (first string) {
-	if slices.ContainsFunc(schemas, func(s *jsonschema.Schema) bool { return s.Properties[key] != nil }) {
+	if declared(key, schemas) {
 		return ""
 	}
 	for _, s := range schemas {

@@ -19,7 +19,7 @@ func (e *Entry) Redact(args canon.Value) (canon.Value, Secrets, error) {
 		return args, Secrets{}, nil
 	}
 	r := redactor{schema: e.schema}
-	shown, err := r.redact(args, []*jsonschema.Schema{e.schema.Schema})
+	shown, err := r.redact(args, []*jsonschema.Schema{e.schema.Schema}, false)
 	return shown, r.secrets, err
 }
 
@@ -39,7 +39,7 @@ func (r *redactor) marked(s *jsonschema.Schema) bool {
 	return ours && member(written, "sensitive").String() == "true"
 }
 
-func (r *redactor) redact(v canon.Value, schemas []*jsonschema.Schema) (canon.Value, error) {
+func (r *redactor) redact(v canon.Value, schemas []*jsonschema.Schema, underPattern bool) (canon.Value, error) {
 	schemas = inPlace(schemas)
 	switch {
 	case len(schemas) == 0:
@@ -49,11 +49,12 @@ func (r *redactor) redact(v canon.Value, schemas []*jsonschema.Schema) (canon.Va
 		return node.Redact(v, nil)
 	case v.Type() == canon.TypeArray:
 		return mapElements(v, func(i int, element canon.Value) (canon.Value, error) {
-			return r.redact(element, forElement(schemas, i))
+			return r.redact(element, forElement(schemas, i), underPattern)
 		})
 	}
 	return mapFields(v, func(key string, value canon.Value) (canon.Value, error) {
-		return r.redact(value, forProperty(schemas, key))
+		alike := forLookalikes(schemas, key, underPattern)
+		return r.redact(value, append(forProperty(schemas, key), alike...), underPattern || len(alike) > 0)
 	})
 }
 
@@ -85,15 +86,16 @@ func asSchema(v any) *jsonschema.Schema {
 
 func forProperty(schemas []*jsonschema.Schema, key string) (found []*jsonschema.Schema) {
 	for _, s := range schemas {
-		named := s.Properties[key] != nil
-		found = append(found, s.Properties[key])
+		before := len(found)
+		if sub := s.Properties[key]; sub != nil {
+			found = append(found, sub)
+		}
 		for p, sub := range s.PatternProperties {
-			// A handler may take a key in another case for one that matches: see lookalike.
-			if exact := p.MatchString(key); exact || p.(*pattern).anyCase.MatchString(key) {
-				found, named = append(found, sub), named || exact
+			if p.MatchString(key) {
+				found = append(found, sub)
 			}
 		}
-		if !named {
+		if len(found) == before {
 			found = append(found, asSchema(s.AdditionalProperties), s.UnevaluatedProperties)
 		}
 	}

@@ -133,11 +133,15 @@ func TestValidate(t *testing.T) {
 func TestAPropertyInAnotherCaseIsRefused(t *testing.T) {
 	e := entry(`{"$defs":{"line":{"properties":{"amountUsd":{"maximum":100}}}},"anyOf":[{"properties":{"kind":{}}}],"properties":{
 		"card":{"sensitive":true},"a":{},"A":{},"lines":{"items":{"$ref":"#/$defs/line"}},"headers":{"type":"object"},
-		"vault":{"sensitive":true,"additionalProperties":{"$ref":"#/$defs/line"}}}}`)
+		"vault":{"sensitive":true,"additionalProperties":{"$ref":"#/$defs/line"}},"auth":{"properties":{"token":{}}}},
+		"patternProperties":{"^[A-Z]+$":{"properties":{"TOKEN":{},"Name":{}}}}}`)
 	for args, want := range map[string]string{
 		`{"a":1,"A":2,"other":1,"headers":{"Card":1,"CARD":2}}`: "",
-		`{"Card":"4222"}`: "$.card",
-		`{"\u212aind":1}`: "$.kind",
+		`{"user":{"name":1}}`:  "",
+		`{"USER":{"name":1}}`:  "$.USER.Name",
+		`{"auth":{"TOKEN":1}}`: "$.auth.token",
+		`{"Card":"4222"}`:      "$.card",
+		`{"\u212aind":1}`:      "$.kind",
 		`{"lines":[{},{"amountUsd":5,"amountusd":5000}]}`: "$.lines[1].amountUsd",
 		`{"vault":{"my secret":{"AMOUNTUSD":1}}}`:         "$.vault",
 	} {
@@ -161,6 +165,10 @@ func TestRedact(t *testing.T) {
 		{`{"patternProperties":{"_key$":S}}`, `{"a":1,"api_key":2}`, `{"a":1,"api_key":X}`},
 		{`{"patternProperties":{"_key$":S,".":{}}}`, `{"API_Key":1,"key":2}`, `{"API_Key":X,"key":2}`},
 		{`{"patternProperties":{"^b":{}},"additionalProperties":S}`, `{"B":1,"b":2}`, `{"B":X,"b":2}`},
+		{`{"properties":{"command":{}},"allOf":[{"patternProperties":{"^[A-Z_]+$":S}}]}`, `{"API_KEY":1,"command":2}`, `{"API_KEY":X,"command":2}`},
+		{`{"patternProperties":{"^[^a-z]+_key$":S}}`, `{"_key":1,"aPi_KEY":2,"api_id":3}`, `{"_key":1,"aPi_KEY":X,"api_id":3}`},
+		{`{"patternProperties":{"^db_":{"properties":{"token":S}}}}`, `{"DB_1":{"TOKEN":1,"host":2}}`, `{"DB_1":{"TOKEN":X,"host":2}}`},
+		{`{"properties":{"card":S}}`, `{"Card":1}`, `{"Card":1}`}, // refused, so only its digest is kept
 		{`{"properties":{"l":{"prefixItems":[{}],"items":S}}}`, `{"l":[1,2,3]}`, `{"l":[1,X,X]}`},
 		{`{"if":{"required":["z"]},"then":{"properties":{"a":S}},"dependentSchemas":{"z":{"properties":{"b":S}}}}`, `{"a":1,"b":2}`, `{"a":X,"b":X}`},
 		{`{"$schema":"http://json-schema.org/draft-07/schema#","properties":{"a":{"$ref":"#/definitions/t","sensitive":true},"l":{"items":[S]}},"definitions":{"t":{}}}`, `{"a":1,"l":[1,2]}`, `{"a":X,"l":[X,2]}`},
