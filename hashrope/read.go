@@ -32,7 +32,7 @@ func (s *Store) locate(id node.ID) (p place, err error) {
 
 // guess looks for a node among the events just after the last one located. A replay
 // asks for a run's nodes in order, and so seldom needs the index. It reads the log
-// for them only if the last guess was right, and only as far as the next node.
+// for them only if the last guess was right, and for one node at most.
 func (s *Store) guess(id node.ID) place {
 	last := s.locations.last.Load()
 	onward := last != 0 && s.locations.guessed.Load() == last
