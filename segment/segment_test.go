@@ -11,7 +11,7 @@ import (
 	"github.com/hashrope/rope/segment"
 )
 
-// Crashes and damage are tested through the engine, in package hashrope.
+// Most crashes and damage are tested through the engine, in package hashrope.
 
 func must[T any](v T, err error) T {
 	if err != nil {
@@ -87,6 +87,30 @@ func TestRewriteKeepsTheEntryNumbers(t *testing.T) {
 	}
 	if string(must(log.Read(5)).Body) != "rewritten" || must(log.Read(6)).First != 6 || must(reader.Read(5)).First != 3 {
 		t.Error("the writer should see the new file, and an earlier reader the old one")
+	}
+}
+
+// A writer that was killed can leave frames behind the witness, which vouch for it.
+func TestPowerLossWhileAWriterTakesOverDamagesNothing(t *testing.T) {
+	unfinished := frameFor(2, nil)
+	unfinished.Commit = false
+	for name, work := range map[string]func(*segment.Writer) error{
+		"a roll":  (*segment.Writer).Roll,
+		"a batch": func(w *segment.Writer) error { return w.Append([]segment.Frame{unfinished}) },
+	} {
+		fs := simfs.New()
+		_, w := create(fs)
+		must(0, errors.Join(w.Append([]segment.Frame{frameFor(1, nil)}), w.Witness()))
+		for _, killed := range fs.Kills(func() { must(0, work(w)) }) {
+			for _, again := range killed.Kills(func() { must(must(segment.Open("/log", options(killed))).NewWriter()) }) {
+				for seed := range uint64(64) {
+					log := must(segment.Open("/log", options(again.Crash(seed))))
+					if _, err := log.NewWriter(); err != nil || log.Size() != 3 {
+						t.Fatalf("killed in %s, then power loss %d: %d entries, %v", name, seed, log.Size(), err)
+					}
+				}
+			}
+		}
 	}
 }
 

@@ -100,14 +100,15 @@ func (l *Log) reclaim(last segment) (*file, error) {
 	if err != nil {
 		return nil, err
 	}
-	if at := l.last.witnessAt; at > 0 {
-		_, err = f.WriteAt(appendFrame(nil, last.seed, at, head{typ: witnessFrame, first: last.entries}, nil), at)
-	}
-	if err == nil {
-		err = f.Truncate(last.end)
-	}
-	if err == nil {
+	// Frames behind the witness vouch for it, so they go first: a crash while it is
+	// written again would otherwise leave what looks like damage.
+	if err = f.Truncate(last.end); err == nil {
 		err = f.Sync()
+	}
+	if at := l.last.witnessAt; at > 0 && err == nil {
+		if _, err = f.WriteAt(appendFrame(nil, last.seed, at, head{typ: witnessFrame, first: last.entries}, nil), at); err == nil {
+			err = f.Sync()
+		}
 	}
 	if err != nil {
 		return nil, errors.Join(err, f.Close())

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"sync"
 )
 
 // The two seeds of Crash that leave nothing to chance. Of any eight seeds in a
@@ -23,6 +24,23 @@ func (f *FS) Kill() *FS {
 	g := f.clone()
 	g.recount()
 	return g
+}
+
+// Kills runs work, and returns what Kill gave before each change that it made, and
+// at its end. It replaces the hook, and leaves none.
+func (f *FS) Kills(work func()) (disks []*FS) {
+	var mu sync.Mutex
+	f.SetHook(func(op Op) error {
+		if op.Kind.Mutates() {
+			mu.Lock()
+			defer mu.Unlock()
+			disks = append(disks, f.Kill())
+		}
+		return nil
+	})
+	work()
+	f.SetHook(nil)
+	return append(disks, f.Kill())
 }
 
 // Crash is like Kill, but the power fails too.
