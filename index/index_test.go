@@ -176,6 +176,29 @@ func TestAScratchIndexLeavesMemoryAndNoFiles(t *testing.T) {
 	}
 }
 
+func TestAnInterruptedRemovalLeavesAllOrNothing(t *testing.T) {
+	check := func(err error) {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	for name, resume := range map[string]func(disk.FS, string) error{"Remove": index.Remove, "Tidy": index.Tidy} {
+		fs := simfs.New()
+		check(errors.Join(open(fs, index.ReadWrite).Close(), fs.SyncDir("/index")))
+		all, err := fs.List("/index")
+		check(err)
+		for _, killed := range fs.Kills(func() { check(index.Remove(fs, "/index")) }) {
+			for _, again := range killed.Kills(func() { check(resume(killed, "/index")) }) {
+				for seed := range uint64(64) {
+					if left, err := again.Crash(seed).List("/index"); err == nil && len(left) != len(all) {
+						t.Fatalf("power loss %d in a later %s left %q of %q", seed, name, left, all)
+					}
+				}
+			}
+		}
+	}
+}
+
 func filesOpenIn(dir string) (n int) {
 	descriptors, _ := filepath.Glob("/proc/self/fd/*")
 	for _, d := range descriptors {

@@ -116,7 +116,7 @@ const (
 
 // Remove deletes the index in dir. A crash leaves all of it or none.
 func Remove(fsys disk.FS, dir string) error {
-	if err := disk.RemoveAll(fsys, dir+oldSuffix); err != nil {
+	if err := removeOld(fsys, dir); err != nil {
 		return err
 	}
 	switch err := fsys.Rename(dir, dir+oldSuffix); {
@@ -124,6 +124,14 @@ func Remove(fsys disk.FS, dir string) error {
 		return nil
 	case err != nil:
 		return err
+	}
+	return removeOld(fsys, dir)
+}
+
+// removeOld deletes an index that was moved aside, by this process or one that was killed.
+func removeOld(fsys disk.FS, dir string) error {
+	if _, err := fsys.Stat(dir + oldSuffix); errors.Is(err, os.ErrNotExist) {
+		return nil
 	}
 	// Or a crash could bring the name back, with only some of the files.
 	if err := fsys.SyncDir(filepath.Dir(dir)); err != nil {
@@ -134,5 +142,5 @@ func Remove(fsys disk.FS, dir string) error {
 
 // Tidy deletes what an interrupted Remove or Rewrite has left beside dir.
 func Tidy(fsys disk.FS, dir string) error {
-	return errors.Join(disk.RemoveAll(fsys, dir+oldSuffix), disk.RemoveAll(fsys, dir+newSuffix))
+	return errors.Join(removeOld(fsys, dir), disk.RemoveAll(fsys, dir+newSuffix))
 }
