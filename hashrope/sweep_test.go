@@ -106,11 +106,11 @@ func TestPowerLossAtEveryOperation(t *testing.T) {
 // The process dies, the next one recovers and serves, and then the power fails: at each step of that.
 func TestPowerLossDuringRecovery(t *testing.T) {
 	skipIfShort(t)
-	seeds, stride := sweepSize(229, 1)
+	seeds, stride := sweepSize(229, 2)
 	points := 0
 	for seed := range seeds {
 		sc, disk := newScenario(uint64(100+seed)), simfs.New()
-		for i, first := range watch(disk, max(stride, 13), sc.promised, nil, func() { sc.mustRun(t, disk) }) {
+		for i, first := range watch(disk, stride, sc.promised, nil, func() { sc.mustRun(t, disk) }) {
 			disk := first.disk
 			if i%2 == 1 {
 				disk = disk.Crash(uint64(i))
