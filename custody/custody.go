@@ -193,8 +193,13 @@ func setAside(f *os.File, tail []byte) error {
 	if err != nil {
 		return err
 	}
+	return cut(f, info.Size()-int64(len(tail)))
+}
+
+// cut durably shortens f to size.
+func cut(f appendable, size int64) error {
 	// By name, since on Windows a descriptor that appends cannot truncate.
-	if err := os.Truncate(f.Name(), info.Size()-int64(len(tail))); err != nil {
+	if err := os.Truncate(f.Name(), size); err != nil {
 		return err
 	}
 	return f.Sync()
@@ -204,8 +209,21 @@ func openForAppend(path string) (*os.File, error) {
 	return os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
 }
 
-// appendLine durably adds text to f, on a line of its own.
-func appendLine(f *os.File, text []byte) error {
+// appendable is what appendLine needs of an *os.File.
+type appendable interface {
+	io.ReaderAt
+	io.Writer
+	Name() string
+	Stat() (os.FileInfo, error)
+	Sync() error
+}
+
+// appendLine durably adds text to f, on a line of its own. It leaves at most that line
+// unsynced, and takes it back after a failure: a hole before the last line reads as an edit.
+func appendLine(f appendable, text []byte) error {
+	if err := f.Sync(); err != nil { // the append before may have been killed
+		return err
+	}
 	info, err := f.Stat()
 	if err != nil {
 		return err
@@ -219,11 +237,11 @@ func appendLine(f *os.File, text []byte) error {
 	if end[0] != '\n' {
 		text = append([]byte{'\n'}, text...)
 	}
-	if _, err := f.Write(text); err != nil {
-		return err
+	if _, err = f.Write(text); err == nil {
+		err = f.Sync()
 	}
-	if err := f.Sync(); err != nil {
-		return err
+	if err != nil {
+		return errors.Join(err, cut(f, info.Size()))
 	}
 	// Every time, because whoever created the file may have died before this step.
 	return disk.OS{}.SyncDir(filepath.Dir(f.Name()))
