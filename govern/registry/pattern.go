@@ -40,8 +40,11 @@ func compilePattern(text string) (jsonschema.Regexp, error) {
 // widen it says yes, which hides more and never less.
 func (p *pattern) mayMatch(key string) bool {
 	anyCase, err := p.anyCase()
-	return err != nil || anyCase.MatchString(key)
+	return err != nil || anyCase.MatchString(asciiCases.Replace(key))
 }
+
+// asciiCases replaces the two letters outside ASCII that are cases of letters in it. \b knows only ASCII.
+var asciiCases = strings.NewReplacer("\u017f", "s", "\u212a", "k")
 
 // widen adds the other cases of each letter that re accepts. The flag (?i) will
 // not do: it narrows a negated class, so that [^a-z] accepts no letter from A to Z.

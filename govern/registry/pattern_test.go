@@ -25,7 +25,7 @@ func spellings(text string) []string {
 func TestAPatternInAnyCaseMatchesWhatSomeSpellingDoes(t *testing.T) {
 	for _, text := range []string{
 		``, `_key$`, `^[A-Z_]+$`, `^[^a-z]+_key$`, `^[^A-Z]{2,3}_`, `(?i)[^k]$`, `(?i:a)(?-i:P)|^é`,
-		`^\p{Lu}\P{Lu}`, `^\W+$`, `[^\x00-\x{10FFFF}]`, `^[[:upper:]]*\d?$`, `^(?:ab|aP|[ß])`,
+		`^\p{Lu}\P{Lu}`, `^\W+$`, `[^\x00-\x{10FFFF}]`, `^[[:upper:]]*\d?$`, `^(?:ab|aP|[ß])`, `\bk\b`,
 	} {
 		exact, p := regexp.MustCompile(text), must(compilePattern(text)).(*pattern)
 		for _, key := range []string{"", "k", "\u212a", "aPi_KEY", "_key", "api_id", "Éa", "ẞ1", "ab1", "1_", "-"} {
