@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/hashrope/rope/disk"
@@ -24,6 +25,34 @@ func TestWithinSeesThroughLinks(t *testing.T) {
 	} {
 		if got, err := disk.Within(disk.OS{}, "store", path); got != want || err != nil {
 			t.Errorf("Within(%s) = %v, %v", path, got, err)
+		}
+	}
+}
+
+// noSync fails to sync one directory.
+type noSync struct {
+	disk.OS
+	dir string
+	err error
+}
+
+func (fs noSync) SyncDir(dir string) error {
+	if dir == fs.dir {
+		return fs.err
+	}
+	return nil
+}
+
+// A store on a writable volume can lie below a directory that cannot be synced.
+func TestMkdirAllNeedsOnlyItsOwnEntriesSynced(t *testing.T) {
+	for _, cause := range []error{os.ErrPermission, syscall.EINVAL, syscall.EROFS, syscall.EIO} {
+		volume := t.TempDir()
+		err := disk.MkdirAll(noSync{dir: filepath.Dir(volume), err: cause}, filepath.Join(volume, "a"))
+		if (err != nil) != errors.Is(cause, syscall.EIO) {
+			t.Errorf("%v above the volume: %v", cause, err)
+		}
+		if err := disk.MkdirAll(noSync{dir: volume, err: cause}, filepath.Join(volume, "b")); !errors.Is(err, cause) {
+			t.Errorf("%v in the volume: %v", cause, err)
 		}
 	}
 }

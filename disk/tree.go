@@ -5,26 +5,36 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // MkdirAll makes dir and its missing parents, and makes their entries durable.
 func MkdirAll(fsys FS, dir string) error {
 	dir = filepath.Clean(dir)
 	parent := filepath.Dir(dir)
-	err := fsys.Mkdir(dir)
-	if errors.Is(err, fs.ErrNotExist) && parent != dir {
-		if err = MkdirAll(fsys, parent); err == nil {
-			err = fsys.Mkdir(dir)
-		}
-	}
-	if err != nil && !errors.Is(err, fs.ErrExist) {
+	switch _, err := fsys.Stat(dir); {
+	case err == nil: // its maker may have died before syncing it
+		return SyncForeignDir(fsys, parent)
+	case !errors.Is(err, fs.ErrNotExist) || parent == dir:
 		return err
 	}
-	// An existing directory is synced too: its maker may have died before doing so.
-	if syncErr := fsys.SyncDir(parent); err == nil || !errors.Is(syncErr, fs.ErrPermission) {
-		return syncErr
+	if err := MkdirAll(fsys, parent); err != nil {
+		return err
 	}
-	return nil
+	if err := fsys.Mkdir(dir); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return fsys.SyncDir(parent)
+}
+
+// SyncForeignDir is SyncDir for a directory that only others have changed, if anyone.
+// It is no error that we may not read it, or that its filesystem, being read-only, has no sync.
+func SyncForeignDir(fsys FS, dir string) error {
+	err := fsys.SyncDir(dir)
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL) || errors.Is(err, syscall.EROFS) {
+		return nil
+	}
+	return err
 }
 
 // RemoveAll deletes a directory of files. A missing one is not an error.

@@ -163,7 +163,7 @@ func TestReadingChangesNothing(t *testing.T) {
 	must(s.Apply(ctx, store.Put{Node: must(node.NewRoot("not in the index yet"))}))
 	killed := f.fs.Kill()
 	killed.SetHook(func(op simfs.Op) error {
-		if op.Kind.Mutates() && op.Kind != simfs.Sync {
+		if op.Kind.Mutates() && op.Kind != simfs.Sync && op.Kind != simfs.SyncDir {
 			t.Errorf("%+v", op)
 		}
 		return nil

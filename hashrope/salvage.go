@@ -1,11 +1,13 @@
 package hashrope
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"github.com/hashrope/rope/disk"
@@ -34,6 +36,7 @@ type SalvageReport struct {
 // must be empty or missing, and leaves the original as it is. A node is intact if its
 // id and result check out, and its ancestors' do. Run seals, refs, budgets and commit
 // times carry over. The copy has a store id and a log of its own, so checkpoints do not.
+// An interrupted salvage leaves no store in dst, only a directory "incomplete" to delete.
 func Salvage(ctx context.Context, dir, dst string, opts Options, progress Progress) (report SalvageReport, err error) {
 	a, err := startAudit(dir, opts)
 	if err != nil {
@@ -57,17 +60,34 @@ func Salvage(ctx context.Context, dir, dst string, opts Options, progress Progre
 	}
 	report = c.salvageReport(a)
 	opts.ReadOnly, opts.MustExist = false, false
-	to, err := Open(dst, opts)
+	building := filepath.Join(dst, incompleteName)
+	to, err := Open(building, opts)
 	if err != nil {
 		return report, err
 	}
 	report.Refs, err = a.copyTo(ctx, to, func(done uint64) { progress.report(size+done, 2*size) })
 	stats, statsErr := to.Stats(ctx)
 	report.Runs, report.Nodes = stats.Runs, stats.Nodes
-	if err := errors.Join(err, statsErr, to.Close()); err != nil {
-		return report, fmt.Errorf("the copy in %s is incomplete: %w", dst, err)
+	if err := errors.Join(cmp.Or(err, statsErr), to.Close()); err != nil {
+		return report, fmt.Errorf("the copy is not finished; delete %s before trying again: %w", building, err)
 	}
-	return report, nil
+	return report, moveStore(a.s.opts.FS, building, dst)
+}
+
+// incompleteName is where a salvage builds its copy. Part of a store would pass for a whole one.
+const incompleteName = "incomplete"
+
+// moveStore moves a closed store to another directory. The log goes first, since it can stand alone.
+func moveStore(fsys disk.FS, from, to string) error {
+	for _, name := range []string{logName, indexName} {
+		if err := fsys.Rename(filepath.Join(from, name), filepath.Join(to, name)); err != nil {
+			return err
+		}
+		if err := fsys.SyncDir(to); err != nil {
+			return err
+		}
+	}
+	return disk.RemoveAll(fsys, from)
 }
 
 // checkDestination refuses to put a copy inside the store that it is made from.

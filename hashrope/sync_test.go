@@ -20,6 +20,7 @@ func syncSite() string {
 		parts := strings.Split(name, ".")
 		pkg, function := parts[0], parts[len(parts)-1]
 		switch {
+		case function == "SyncForeignDir": // counts as its caller's
 		case pkg == "disk": // the store's directory is synced for the log and again for the index
 			return function
 		case pkg != "segment":

@@ -148,7 +148,8 @@ func (l *Log) Sync() error {
 	if len(l.segments) == 0 || l.last.witnessAt > 0 {
 		return nil
 	}
-	return l.segments[len(l.segments)-1].Sync()
+	// The name too: a recovery may have just put this file in the place of an unsynced one.
+	return errors.Join(l.segments[len(l.segments)-1].Sync(), disk.SyncForeignDir(l.opts.FS, l.dir))
 }
 
 // Store returns the id that the log was given when it was created.
