@@ -36,7 +36,7 @@ type SalvageReport struct {
 // must be empty or missing, and leaves the original as it is. A node is intact if its
 // id and result check out, and its ancestors' do. Run seals, refs, budgets and commit
 // times carry over. The copy has a store id and a log of its own, so checkpoints do not.
-// An interrupted salvage leaves no store in dst, only a directory "incomplete" to delete.
+// An interrupted salvage leaves dst a whole store or none, with a directory "incomplete" to delete.
 func Salvage(ctx context.Context, dir, dst string, opts Options, progress Progress) (report SalvageReport, err error) {
 	a, err := startAudit(dir, opts)
 	if err != nil {
